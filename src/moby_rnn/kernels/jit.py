@@ -1,0 +1,128 @@
+"""How kernels are compiled, cached on disk and chosen by type.
+
+Kernels release the GIL, never allocate and do not check bounds: their callers validate ids and
+own the buffers.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core import caching
+from numba.extending import overload
+
+Function = Callable[..., Any]
+_njit: Function = numba.njit  # its annotations lack options that it has
+
+# Without `_nrt`, array views cost no atomic reference counts. `fastmath` is limited to fused
+# multiply-adds, so sums keep their order and NaNs can be seen.
+_OPTIONS: Any = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def _source_digest() -> str:
+    """Hash every file that can hold compiled code."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256(numba.__version__.encode())
+    for folder in ("kernels", "models"):
+        for path in sorted((package / folder).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:20]
+
+
+_DIGEST = _source_digest()
+CACHE_DIR = Path(
+    os.environ.get("MOBY_RNN_CACHE") or platformdirs.user_cache_dir("moby-rnn"), "kernels", _DIGEST
+)
+
+
+class _Locator(caching._CacheLocator):
+    """Files a kernel under the digest of all kernel source.
+
+    Numba's own locators go by the path and the content of one file. They would run old code after
+    an edit to a callee elsewhere, and compile again in each temporary copy of the project.
+    """
+
+    def __init__(self, function: Function) -> None:
+        self._module = function.__module__
+
+    @classmethod
+    def from_function(cls, py_func: Function, py_file: str) -> "_Locator":
+        return cls(py_func)
+
+    def get_cache_path(self) -> str:
+        return str(CACHE_DIR)
+
+    def get_source_stamp(self) -> str:
+        return _DIGEST
+
+    def get_disambiguator(self) -> str:
+        return self._module
+
+
+class _CacheImpl(caching.CompileResultCacheImpl):
+    _locator_classes: Any = (_Locator,)
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _CacheImpl
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # The base class first loads all of Numba's compiler, which finished code does not need.
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        from filelock import FileLock
+
+        # Unlocked, two processes can give one file name to two signatures. A cache that cannot
+        # be written only costs time.
+        with suppress(OSError), FileLock(CACHE_DIR / "lock"):
+            super().save_overload(sig, data)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, on first use, and cache it on disk."""
+    dispatcher = _njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inline(function: Function) -> Function:
+    """Compile a small function into each of its callers."""
+    return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def view(function: Function) -> Function:
+    """Paste a function that returns views into its callers: a kernel cannot return one."""
+    return _njit(inline="always", **_OPTIONS)(function)
+
+
+def implements(generic: Function, kind: type) -> Callable[[Function], Function]:
+    """Make a function the body of `generic` in kernels, when the first argument is a `kind`.
+
+    `kind` is a named tuple. The choice is made at compile time.
+    """
+
+    def register(function: Function) -> Function:
+        @overload(generic, jit_options=_OPTIONS, strict=False)
+        def choose(*args: Any) -> Function | None:
+            return function if getattr(args[0], "instance_class", None) is kind else None
+
+        return function
+
+    return register

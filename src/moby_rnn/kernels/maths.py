@@ -1,0 +1,79 @@
+"""Pointwise functions on vectors, and small operations on whole rows."""
+
+import math
+
+import numpy as np
+
+from .jit import inline, kernel
+from .simd import LANES, Vec, at_least, at_most, load, nearest, power_of_two, splat, store
+
+LN2 = math.log(2)
+_ROOT2 = math.sqrt(2)
+EXP_LIMIT = 50.0  # keeps results, and products of them, clear of slow subnormal numbers
+
+
+@inline
+def exp(x: Vec) -> Vec:
+    """e^x to a relative 3e-7, with x clamped to ±EXP_LIMIT: 2^n times a Taylor series."""
+    x = at_most(at_least(x, -EXP_LIMIT), EXP_LIMIT)
+    n = nearest(x * (1 / LN2))
+    r = x - n * 0.693359375 - n * (LN2 - 0.693359375)  # the first product is exact
+    tail = 1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720)))
+    return power_of_two(n) * (1.0 + r * (1.0 + r * (0.5 + r * tail)))
+
+
+@inline
+def sigmoid(x: Vec) -> Vec:
+    """1 / (1 + e^-x), to a relative 4e-7."""
+    return 1.0 / (1.0 + exp(0.0 - x))
+
+
+@inline
+def tanh(x: Vec) -> Vec:
+    """tanh x, to an absolute 3e-7."""
+    return 1.0 - 2.0 / (1.0 + exp(x + x))
+
+
+@inline
+def log_mantissa(m: Vec) -> Vec:
+    """ln m for 1 ≤ m < 2, to an absolute 2e-7: the series of 2·atanh about √2."""
+    t = (m - _ROOT2) / (m + _ROOT2)
+    tt = t * t
+    return LN2 / 2 + t * (2.0 + tt * (2 / 3 + tt * (2 / 5 + tt * (2 / 7))))
+
+
+@inline
+def fill(row: np.ndarray, value: float) -> None:
+    for j in range(0, len(row), LANES):
+        store(row, j, splat(value))
+
+
+@inline
+def copy(row: np.ndarray, source: np.ndarray) -> None:
+    for j in range(0, len(row), LANES):
+        store(row, j, load(source, j))
+
+
+@inline
+def add(row: np.ndarray, source: np.ndarray) -> None:
+    for j in range(0, len(row), LANES):
+        store(row, j, load(row, j) + load(source, j))
+
+
+@kernel
+def _squash(values: np.ndarray) -> None:
+    for j in range(0, len(values), LANES):
+        store(values, j, sigmoid(load(values, j)))
+
+
+def squashed(values: np.ndarray) -> np.ndarray:
+    """The sigmoid of a float32 array, in place if it is contiguous."""
+    flat = values.ravel()
+    _squash(flat)
+    return flat.reshape(values.shape)
+
+
+def bernoulli(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Ones with the given probabilities, else zeros."""
+    uniforms = rng.random(probabilities.shape, np.float32)
+    return np.less(uniforms, probabilities, out=uniforms)

@@ -1,0 +1,243 @@
+"""A vector of LANES float32 values for kernels, with `+ - * /`, loads and stores.
+
+LLVM maps it to whatever registers the processor has (AVX2, AVX-512, NEON). Loads and stores stop
+at the end of their row, so `for j in range(0, len(row), LANES)` suits rows of any length.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from .jit import Function
+
+_FEATURES = vars(config)["CPU_FEATURES"]
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+LANES = 32 if "+avx512f" in _FEATURES else 16  # two registers on x86, four on Arm
+
+Vec = Any  # for annotations: the type exists only in compiled code
+VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT = ir.IntType(32)
+_INTS = ir.VectorType(_INT, LANES)
+
+
+class _VecType(types.Type):
+    pass
+
+
+_vec = _VecType("Vec")
+register_model(_VecType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
+
+
+def aligned(shape: int | tuple[int, ...]) -> np.ndarray:
+    """Return float32 zeros that start on a cache line."""
+    size = int(np.prod(shape))
+    raw = np.zeros(size + 16, np.float32)
+    skip = -raw.ctypes.data % 64 // 4
+    return raw[skip : skip + size].reshape(shape)
+
+
+def broadcast(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
+    """Emit a vector with `scalar` in each lane."""
+    empty = ir.VectorType(scalar.type, LANES)(ir.Undefined)
+    return builder.shuffle_vector(builder.insert_element(empty, scalar, _INT(0)), empty, _INTS(0))
+
+
+def _first_lanes(builder: ir.IRBuilder, count: ir.Value) -> ir.Value:
+    limit = broadcast(builder, builder.trunc(count, _INT))
+    return builder.icmp_signed("<", _INTS(list(range(LANES))), limit)
+
+
+def call(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
+    """Emit a call to an LLVM intrinsic on vectors; `{}` in its name stands for their type."""
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    name = name.format(f"v{LANES}f32")
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def emit_load(builder: ir.IRBuilder, at: ir.Value, count: ir.Value, fill: ir.Value) -> ir.Value:
+    """Emit a load of at most `count` floats; the other lanes come from `fill`."""
+    at = builder.bitcast(at, VECTOR.as_pointer())
+    result = cgutils.alloca_once(builder, VECTOR)
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), True) as (full, part):
+        with full:
+            builder.store(builder.load(at, align=4), result)
+        with part:
+            mask = _first_lanes(builder, count)
+            value = call(builder, "llvm.masked.load.{}.p0", VECTOR, at, _INT(4), mask, fill)
+            builder.store(value, result)
+    return builder.load(result)
+
+
+def emit_store(builder: ir.IRBuilder, at: ir.Value, count: ir.Value, value: ir.Value) -> None:
+    """Emit a store of at most `count` floats."""
+    at = builder.bitcast(at, VECTOR.as_pointer())
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), True) as (full, part):
+        with full:
+            builder.store(value, at, align=4)
+        with part:
+            mask = _first_lanes(builder, count)
+            call(builder, "llvm.masked.store.{}.p0", ir.VoidType(), value, at, _INT(4), mask)
+
+
+def _operand(context: Any, builder: ir.IRBuilder, kind: types.Type, value: ir.Value) -> Any:
+    """Numbers become vectors, and never widen them to float64. Arrays become (data, size)."""
+    if isinstance(kind, types.Array):
+        row = context.make_array(kind)(context, builder, value)
+        return row.data, row.nitems
+    if isinstance(kind, types.Float):
+        return broadcast(builder, context.cast(builder, value, kind, types.float32))
+    if isinstance(kind, types.Integer):
+        return context.cast(builder, value, kind, types.intp)
+    return value
+
+
+def _accepts(kind: types.Type) -> bool:
+    if isinstance(kind, types.Array):
+        return (kind.dtype, kind.layout) == (types.float32, "C")
+    return kind == _vec or isinstance(kind, types.Number)
+
+
+def _primitive(result: types.Type) -> Callable[[Function], Function]:
+    """Turn a function that emits LLVM code into an operation that kernels can call."""
+
+    def register(emit: Function) -> Function:
+        def typer(a: Any, b: Any = None, c: Any = None) -> types.Type | None:
+            return result if all(_accepts(kind) for kind in (a, b, c) if kind is not None) else None
+
+        def lower(context: Any, builder: ir.IRBuilder, sig: Any, args: Any) -> ir.Value:
+            pairs = zip(sig.args, args, strict=True)
+            value = emit(builder, *(_operand(context, builder, *pair) for pair in pairs))
+            return context.get_dummy_value() if result == types.none else value
+
+        type_callable(emit)(lambda context: typer)
+        lower_builtin(emit, types.VarArg(types.Any))(lower)
+        return emit
+
+    return register
+
+
+def _arithmetic(operation: Function, instruction: str) -> None:
+    def typer(a: types.Type, b: types.Type) -> types.Type | None:
+        floats = all(kind == _vec or isinstance(kind, types.Float) for kind in (a, b))
+        return _vec if floats and _vec in (a, b) else None
+
+    def lower(context: Any, builder: ir.IRBuilder, sig: Any, args: Any) -> ir.Value:
+        a, b = (_operand(context, builder, *pair) for pair in zip(sig.args, args, strict=True))
+        return getattr(builder, instruction)(a, b, flags=["contract"])
+
+    type_callable(operation)(lambda context: typer)
+    for kinds in ((_VecType, _VecType), (_VecType, types.Float), (types.Float, _VecType)):
+        lower_builtin(operation, *kinds)(lower)
+
+
+_arithmetic(operator.add, "fadd")
+_arithmetic(operator.iadd, "fadd")
+_arithmetic(operator.sub, "fsub")
+_arithmetic(operator.mul, "fmul")
+_arithmetic(operator.imul, "fmul")
+_arithmetic(operator.truediv, "fdiv")
+
+
+@_primitive(_vec)
+def splat(builder: ir.IRBuilder, x: Vec) -> Vec:
+    """splat(x): the float x in each lane."""
+    return x
+
+
+@_primitive(_vec)
+def load(builder: ir.IRBuilder, row: Any, j: Any, fill: Vec = None) -> Vec:
+    """load(row, j[, fill]): row[j : j + LANES], with `fill` (or 0) past the row's end."""
+    data, length = row
+    return emit_load(builder, builder.gep(data, [j]), builder.sub(length, j), fill or VECTOR(0))
+
+
+@_primitive(_vec)
+def load_whole(builder: ir.IRBuilder, array: Any, j: Any) -> Vec:
+    """load_whole(array, j): array.flat[j : j + LANES], which must all exist."""
+    return builder.load(builder.bitcast(builder.gep(array[0], [j]), VECTOR.as_pointer()), align=4)
+
+
+@_primitive(_vec)
+def load_one(builder: ir.IRBuilder, row: Any, j: Any) -> Vec:
+    """load_one(row, j): row[j] in each lane. Unlike indexing, it has no test for j < 0."""
+    return broadcast(builder, builder.load(builder.gep(row[0], [j])))
+
+
+@_primitive(types.none)
+def store(builder: ir.IRBuilder, row: Any, j: Any, x: Vec) -> None:
+    """store(row, j, x): row[j : j + LANES] = x, as far as the row goes."""
+    data, length = row
+    emit_store(builder, builder.gep(data, [j]), builder.sub(length, j), x)
+
+
+@_primitive(_vec)
+def at_least(builder: ir.IRBuilder, x: Vec, low: Vec) -> Vec:
+    """at_least(x, low): the larger in each lane. A NaN in x stays."""
+    return builder.select(builder.fcmp_ordered(">", low, x), low, x)
+
+
+@_primitive(_vec)
+def at_most(builder: ir.IRBuilder, x: Vec, high: Vec) -> Vec:
+    """at_most(x, high): the smaller in each lane. A NaN in x stays."""
+    return builder.select(builder.fcmp_ordered("<", high, x), high, x)
+
+
+@_primitive(_vec)
+def sqrt(builder: ir.IRBuilder, x: Vec) -> Vec:
+    """sqrt(x)."""
+    return call(builder, "llvm.sqrt.{}", VECTOR, x)
+
+
+@_primitive(_vec)
+def nearest(builder: ir.IRBuilder, x: Vec) -> Vec:
+    """nearest(x): the nearest whole numbers."""
+    return call(builder, "llvm.rint.{}", VECTOR, x)
+
+
+@_primitive(_vec)
+def power_of_two(builder: ir.IRBuilder, n: Vec) -> Vec:
+    """power_of_two(n): 2^n, for whole n from -126 to 127."""
+    biased = builder.bitcast(builder.fadd(n, VECTOR(2**23 + 127)), _INTS)  # n + 127, in low bits
+    return builder.bitcast(builder.shl(biased, _INTS(23)), VECTOR)
+
+
+@_primitive(_vec)
+def exponent(builder: ir.IRBuilder, x: Vec) -> Vec:
+    """exponent(x): e, where a positive x is m·2^e with 1 ≤ m < 2."""
+    biased = builder.lshr(builder.bitcast(x, _INTS), _INTS(23))
+    return builder.sitofp(builder.sub(biased, _INTS(127)), VECTOR)
+
+
+@_primitive(_vec)
+def mantissa(builder: ir.IRBuilder, x: Vec) -> Vec:
+    """mantissa(x): m, where a positive x is m·2^e with 1 ≤ m < 2."""
+    fraction = builder.and_(builder.bitcast(x, _INTS), _INTS(2**23 - 1))
+    return builder.bitcast(builder.or_(fraction, _INTS(127 << 23)), VECTOR)
+
+
+def _fold(builder: ir.IRBuilder, x: Vec, combine: Function) -> ir.Value:
+    half = LANES // 2
+    while half:
+        turned = _INTS([(lane + half) % LANES for lane in range(LANES)])
+        x = combine(x, builder.shuffle_vector(x, x, turned))
+        half //= 2
+    return builder.extract_element(x, _INT(0))
+
+
+@_primitive(types.float32)
+def total(builder: ir.IRBuilder, x: Vec) -> ir.Value:
+    """total(x): the sum of the lanes, in a fixed order."""
+    return _fold(builder, x, builder.fadd)
+
+
+@_primitive(types.float32)
+def largest(builder: ir.IRBuilder, x: Vec) -> ir.Value:
+    """largest(x): the greatest lane."""
+    return _fold(builder, x, lambda a, b: at_least(builder, a, b))

@@ -1,0 +1,107 @@
+"""From scores (log-probabilities up to a constant) to probabilities, losses and draws."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import kernel, routine
+from .maths import exp
+from .simd import LANES, at_least, largest, load, splat, store, total
+
+
+@routine
+def exponentiate(out: np.ndarray, scores: np.ndarray, sharpness: float) -> tuple[float, float]:
+    """out = exp(sharpness · (scores − top)). Return the top score and the sum of `out`."""
+    tops = splat(-np.inf)
+    for k in range(0, len(scores), LANES):
+        tops = at_least(tops, load(scores, k, -np.inf))
+    top = largest(tops)
+    sums = splat(0.0)
+    for k in range(0, len(scores), LANES):
+        weights = exp((load(scores, k, -np.inf) - top) * sharpness)
+        store(out, k, weights)
+        sums += weights
+    return top, total(sums)
+
+
+def log_softmax(scores: np.ndarray) -> np.ndarray:
+    """The log-probabilities for each row of float32 scores (N, V)."""
+    out = np.empty(scores.shape, np.float32)
+    _log_softmax(out, np.ascontiguousarray(scores))
+    return out
+
+
+@kernel
+def _log_softmax(out: np.ndarray, scores: np.ndarray) -> None:
+    for n in range(len(scores)):
+        row = scores[n]
+        top, mass = exponentiate(out[n], row, 1.0)
+        log_mass = math.log(mass)
+        for k in range(0, len(row), LANES):
+            store(out[n], k, load(row, k) - top - log_mass)
+
+
+@kernel
+def cross_entropy(scores: np.ndarray, targets: np.ndarray, scale: float) -> float:
+    """Return Σ −ln p(target), and replace the scores (N, V) by `scale` times its gradient."""
+    loss = 0.0
+    for n in range(len(scores)):
+        row = scores[n]
+        chosen = row[targets[n]]
+        top, mass = exponentiate(row, row, 1.0)
+        loss += math.log(mass) + (top - chosen)
+        for k in range(0, len(row), LANES):
+            store(row, k, load(row, k) * (scale / mass))
+        row[targets[n]] -= scale
+    return loss
+
+
+class Rule(NamedTuple):
+    """How to draw a symbol. A `top_k` of 0 and a `top_p` of 1 keep every symbol."""
+
+    temperature: float = 1.0
+    top_k: int = 0
+    top_p: float = 1.0
+
+
+@routine
+def draw(scores: np.ndarray, rule: Rule, uniform: float, weights: np.ndarray) -> int:
+    """Pick a symbol from softmax(scores / temperature). `weights` (V,) is scratch."""
+    if rule.temperature < 1e-30:
+        return _likeliest(scores)
+    _, mass = exponentiate(weights, scores, 1 / rule.temperature)
+    sign = 1.0
+    if 0 < rule.top_k < len(scores) or rule.top_p < 1:
+        # Take the likeliest symbols one by one, and mark each by making its weight negative.
+        wanted, mass, sign = rule.top_p * mass, 0.0, -1.0
+        for _ in range(min(rule.top_k or len(scores), len(scores))):
+            k = _likeliest(weights)
+            mass += weights[k]
+            weights[k] = -weights[k]
+            if mass >= wanted:
+                break
+    left = uniform * mass
+    for k in range(len(weights)):
+        left -= max(sign * weights[k], 0.0)
+        if left < 0:
+            return k
+    return _likeliest(scores)  # rounding left a sliver of the mass unclaimed
+
+
+@routine
+def _likeliest(row: np.ndarray) -> int:
+    best = 0
+    for k in range(1, len(row)):
+        if row[k] > row[best]:
+            best = k
+    return best
+
+
+@kernel
+def draw_rows(
+    out: np.ndarray, scores: np.ndarray, rule: Rule, uniforms: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Draw one symbol for each row of scores (B, V)."""
+    for b in range(len(scores)):
+        out[b] = draw(scores[b], rule, uniforms[b], scratch)

@@ -1,0 +1,87 @@
+"""The interface that the evaluator, the sampler and the file format see."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from ..kernels.softmax import Rule, draw_rows
+
+State = tuple[np.ndarray, ...]  # the first axis of each array is the stream
+Arrays = dict[str, np.ndarray]
+
+
+class Predictor(ABC):
+    """A language model over the ids 0 … V − 1.
+
+    Its inputs are those ids and `start` = V, which returns a stream to the fresh state. So the
+    inputs for a text are `start` and then all of its ids but the last.
+    """
+
+    symbols: int  # V
+
+    @property
+    def start(self) -> int:
+        return self.symbols
+
+    @abstractmethod
+    def new_state(self, streams: int, offset: int = 0) -> State:
+        """A state for streams whose first prediction is for this offset of the text."""
+
+    @abstractmethod
+    def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]: ...
+
+    def predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        """Read inputs (T, B). Return ln p (T, B, V) of the symbol after each, and a new state."""
+        return self._predict(self.checked(inputs, state), state)
+
+    def checked(self, inputs: np.ndarray, state: State) -> np.ndarray:
+        """Validate inputs for the kernels, which have no bounds checks."""
+        if inputs.ndim != 2 or inputs.size == 0 or inputs.shape[1] != len(state[0]):
+            raise ValueError(f"inputs of shape {inputs.shape} for {len(state[0])} streams")
+        if inputs.min() < 0 or inputs.max() > self.start:
+            raise ValueError(f"inputs must be from 0 to {self.start}")
+        return np.ascontiguousarray(inputs, np.int32)
+
+    def unroll(
+        self, inputs: np.ndarray, state: State, rule: Rule, uniforms: np.ndarray, restart: int
+    ) -> tuple[np.ndarray, State]:
+        """Read inputs (B,), then draw a symbol for each of the uniforms (T, B) and read it too.
+
+        The symbol `restart` is read as `start`. The last draws are returned unread.
+        """
+        drawn = np.empty(uniforms.shape, np.int32)
+        scratch = np.empty(self.symbols, np.float32)
+        for ids, uniform in zip(drawn, uniforms, strict=True):
+            log_probs, state = self.predict(inputs[None], state)
+            draw_rows(ids, log_probs[0], rule, uniform, scratch)
+            inputs = np.where(ids == restart, self.start, ids)
+        return drawn, state
+
+
+class Storable(Predictor):
+    """A predictor that can be written to a model file."""
+
+    kind: str  # its name there
+
+    @property
+    @abstractmethod
+    def parameters(self) -> int:
+        """The number of weights, without biases."""
+
+    @abstractmethod
+    def dump(self) -> tuple[dict[str, Any], Arrays]:
+        """The shape (as JSON) and the arrays that `restore` needs."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, shape: dict[str, Any], arrays: Arrays) -> Self:
+        """Rebuild a model. Raise ValueError for arrays that do not fit the shape."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.restore, self.dump()
+
+
+def select(state: State, streams: np.ndarray | slice) -> State:
+    """The state of some of the streams; an index may repeat."""
+    return tuple(array[streams] for array in state)

@@ -1,0 +1,191 @@
+"""What the neural models share: one flat vector of weights, reusable tapes, compiled sampling."""
+
+import threading
+from abc import abstractmethod
+from dataclasses import asdict
+from math import prod
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from ..kernels.jit import kernel
+from ..kernels.simd import aligned
+from ..kernels.softmax import Rule, cross_entropy, draw, log_softmax
+from .base import Arrays, State, Storable
+from .rbm_head import WEIGHT_LIMIT
+
+
+class Slot(NamedTuple):
+    """One named array of a network. Its role tells optimisers how to treat it."""
+
+    shape: tuple[int, ...]
+    role: Literal["recurrent", "between", "table", "output", "bias"]
+    symbol_axis: int | None = None  # the axis that runs over the alphabet
+
+
+Layout = dict[str, Slot]
+
+
+def size_of(layout: Layout) -> int:
+    return sum(prod(slot.shape) for slot in layout.values())
+
+
+def forward(weights: Any, tape: Any) -> None:
+    """In kernels: read `tape.inputs` (T, B) from the tape's state, and fill `tape.scores` (N, V).
+
+    Each network implements this for its own packed weights. The state is carried on in the tape.
+    """
+    raise NotImplementedError
+
+
+@kernel
+def _run(weights: Any, tape: Any) -> None:
+    forward(weights, tape)
+
+
+@kernel
+def _unroll(
+    weights: Any,
+    tape: Any,
+    rule: Rule,
+    uniforms: np.ndarray,
+    restart: int,
+    drawn: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    for t in range(len(drawn)):
+        forward(weights, tape)
+        for b in range(drawn.shape[1]):
+            symbol = draw(tape.scores[b], rule, uniforms[t, b], scratch)
+            drawn[t, b] = symbol
+            tape.inputs[0, b] = len(scratch) if symbol == restart else symbol
+
+
+class Network(Storable):
+    """A neural model. `weights` are views of `flat`; call `repack` after changing either."""
+
+    Shape: Any  # a frozen dataclass with `symbols`, `width` and `layout()`
+
+    def __init__(self, shape: Any) -> None:
+        self.shape = shape
+        self.symbols = shape.symbols
+        self.layout: Layout = shape.layout()
+        self.spans: dict[str, slice] = {}
+        size = 0
+        for name, slot in self.layout.items():
+            self.spans[name] = slice(size, size + prod(slot.shape))
+            size += -(-prod(slot.shape) // 16) * 16  # each array starts on a cache line
+        self.flat = aligned(size)
+        self.weights = self.views(self.flat)
+        self.packed = self._allocate_packed()
+        self._tapes = threading.local()
+
+    def views(self, flat: np.ndarray) -> Arrays:
+        """Name the parts of any vector that is laid out as `flat` is."""
+        return {name: flat[self.spans[name]].reshape(s.shape) for name, s in self.layout.items()}
+
+    @property
+    def parameters(self) -> int:
+        return sum(prod(slot.shape) for slot in self.layout.values() if slot.role != "bias")
+
+    @property
+    def is_rbm(self) -> bool:
+        """Whether predictions come from an RBM, whose character weights are then `U`."""
+        return "U" in self.weights
+
+    @abstractmethod
+    def initialise(self, rng: np.random.Generator) -> None:
+        """Set the weights for training from scratch."""
+
+    @abstractmethod
+    def repack(self) -> None:
+        """Bring the packed copies, which the kernels read, up to date."""
+
+    @abstractmethod
+    def visible_bias(self, tape: Any) -> np.ndarray:
+        """The part of a filled tape's scores (N, V) that is not due to an RBM's hidden units."""
+
+    @abstractmethod
+    def _allocate_packed(self) -> Any: ...
+
+    @abstractmethod
+    def _allocate_tape(self, steps: int, streams: int) -> Any:
+        """A named tuple with `inputs`, `state`, `scores` and whatever `_backward` needs."""
+
+    @abstractmethod
+    def _backward(self, tape: Any, gradient: Arrays) -> None:
+        """Overwrite `gradient`, given the gradient of the scores in `tape.scores`."""
+
+    def tape(self, inputs: np.ndarray, state: State) -> Any:
+        """This thread's tape, loaded and ready for `forward`. The next call overwrites it."""
+        tape = getattr(self._tapes, "last", None)
+        if tape is None or tape.inputs.shape != inputs.shape:
+            tape = self._tapes.last = self._allocate_tape(*inputs.shape)
+        tape.inputs[:] = inputs
+        for target, source in zip(tape.state, state, strict=True):
+            target[:] = source
+        return tape
+
+    def run(self, inputs: np.ndarray, state: State) -> tuple[Any, State]:
+        """Read valid inputs (T, B). Return the filled tape and the new state."""
+        tape = self.tape(inputs, state)
+        _run(self.packed, tape)
+        return tape, _carried(tape)
+
+    def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        tape, state = self.run(inputs, state)
+        return log_softmax(tape.scores).reshape(*inputs.shape, -1), state
+
+    def unroll(
+        self, inputs: np.ndarray, state: State, rule: Rule, uniforms: np.ndarray, restart: int
+    ) -> tuple[np.ndarray, State]:
+        tape = self.tape(self.checked(inputs[None], state), state)
+        drawn = np.empty((len(uniforms), len(inputs)), np.int32)
+        scratch = np.empty(self.symbols, np.float32)
+        _unroll(self.packed, tape, rule, uniforms, restart, drawn, scratch)
+        return drawn, _carried(tape)
+
+    def backpropagate(
+        self,
+        inputs: np.ndarray,
+        targets: np.ndarray,
+        state: State,
+        gradient: Arrays,
+        scale: float,
+        keep: np.ndarray | None = None,
+    ) -> tuple[float, State]:
+        """Return Σ −ln p(targets) and the new state; write `scale` times its gradient.
+
+        The ids (T, B) must be valid. `keep` (L, B, H) multiplies each layer's output: dropout.
+        """
+        tape = self.tape(inputs, state)
+        if keep is not None:
+            tape.keep[:] = keep
+        _run(self.packed, tape)
+        state = _carried(tape)
+        loss = cross_entropy(tape.scores, np.ascontiguousarray(targets, np.int32).ravel(), scale)
+        self._backward(tape, gradient)
+        if keep is not None:
+            tape.keep[:] = 1
+        return loss, state
+
+    def dump(self) -> tuple[dict[str, Any], Arrays]:
+        return asdict(self.shape), self.weights
+
+    @classmethod
+    def restore(cls, shape: dict[str, Any], arrays: Arrays) -> Self:
+        described = cls.Shape(**shape)
+        for name, slot in described.layout().items():
+            if arrays[name].shape != slot.shape or not np.isfinite(arrays[name]).all():
+                raise ValueError(f"{name} is not a finite array of shape {slot.shape}")
+        if "U" in arrays and np.abs(arrays["U"]).max() > WEIGHT_LIMIT:
+            raise ValueError(f"U exceeds ±{WEIGHT_LIMIT}")
+        network = cls(described)
+        for name, target in network.weights.items():
+            target[:] = arrays[name]
+        network.repack()
+        return network
+
+
+def _carried(tape: Any) -> State:
+    return tuple([array.copy() for array in tape.state])

@@ -1,0 +1,1 @@
+"""Figures, drawn from plain numbers. Only this folder imports matplotlib."""

@@ -1,0 +1,138 @@
+"""The figures of one run."""
+
+import csv
+import io
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from .style import BLUE, GREY, ORANGE, baseline, label_x, new_figure, note, symbol_label
+
+History = list[dict[str, Any]]
+CURVES = (
+    "chars",
+    "val_bits_per_char",
+    "next_step_accuracy",
+    "reconstruction_accuracy",
+    "train_bits_per_char",
+    "smoothed_loss",
+    "reconstruction_error",
+)
+_OTHER_LOSSES = {
+    "smoothed_loss": "smoothed training loss (nats a window)",
+    "reconstruction_error": "training reconstruction error (squared)",
+}
+_SHOWN_SYMBOLS = 40
+
+
+def curves_csv(history: History) -> str:
+    """The curves as data. Every model has every column, so that `dvc plots diff` can join them."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(CURVES)
+    for row in history:
+        writer.writerow(round(row[key], 5) if key in row else "" for key in CURVES)
+    return text.getvalue()
+
+
+def _curve(axes: Axes, history: History, key: str, label: str, colour: str) -> None:
+    points = [(row["chars"], row[key]) for row in history if key in row]
+    if points:
+        axes.plot(*zip(*points, strict=True), "o-", markersize=3, label=label, color=colour)
+
+
+def _finish_curves(axes: Axes, history: History) -> None:
+    axes.set_xlabel("characters trained on")
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(alpha=0.25)
+    tied = [row["chars"] for row in history if row["phase"] == "tied"]
+    if tied:
+        axes.axvline(tied[-1], color=GREY, linestyle="--", linewidth=1, label="positions untied")
+
+
+def learning_curves(name: str, history: History) -> Figure:
+    figure, axes = new_figure(6.4, 4, f"Learning curves of {name}")
+    if not history:
+        note(axes, "no curve: the model is fitted in one pass")
+        return figure
+    _curve(axes, history, "train_bits_per_char", "training", ORANGE)
+    _curve(axes, history, "val_bits_per_char", "validation", BLUE)
+    axes.set_ylabel("bits per character")
+    _finish_curves(axes, history)
+    for key in _OTHER_LOSSES.keys() & history[0].keys():
+        right = axes.twinx()
+        _curve(right, history, key, "training (right axis)", ORANGE)
+        right.set_ylabel(_OTHER_LOSSES[key])
+        right.spines.right.set_visible(True)
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+def accuracy_curves(name: str, history: History, metrics: dict[str, Any]) -> Figure:
+    figure, axes = new_figure(6.4, 4, f"Reconstruction and prediction by {name}")
+    if not any("next_step_accuracy" in row for row in history):
+        note(axes, "no curve: nothing was validated during training")
+        return figure
+    _curve(axes, history, "reconstruction_accuracy", "reconstruction", ORANGE)
+    _curve(axes, history, "next_step_accuracy", "next step", BLUE)
+    for key in ("bigram", "majority", "random"):
+        baseline(axes, metrics[f"{key}_accuracy"], f"{key} ({metrics['split']})")
+    axes.set(ylabel="validation accuracy", ylim=(0, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    _finish_curves(axes, history)
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+def hidden_trace(title: str, text: str, values: np.ndarray, quantity: str) -> Figure:
+    """values (T, units): the state after each character."""
+    figure, axes = new_figure(max(6.4, 1.5 + 0.13 * len(text)), 4.5, title)
+    signed = values.min() < 0
+    image = axes.imshow(
+        values.T,
+        aspect="auto",
+        interpolation="nearest",
+        cmap="RdBu_r" if signed else "viridis",
+        vmin=-1 if signed else 0,
+        vmax=1,
+    )
+    label_x(axes, [symbol_label(symbol) for symbol in text])
+    axes.set(xlabel="character read", ylabel="unit" if quantity == "activation" else "symbol id")
+    figure.colorbar(image, label=quantity, pad=0.01)
+    return figure
+
+
+def frequencies(symbols: str, counts: np.ndarray, drawn: dict[str, int]) -> Figure:
+    figure, axes = new_figure(8, 3.8, "Character frequencies")
+    shown = np.argsort(-counts, kind="stable")[:_SHOWN_SYMBOLS]
+    sampled = np.array([drawn.get(symbols[k], 0) for k in shown]) / sum(drawn.values())
+    places = np.arange(len(shown))
+    axes.bar(places - 0.2, counts[shown] / counts.sum(), 0.4, label="training text", color=BLUE)
+    axes.bar(places + 0.2, sampled, 0.4, label="model, at temperature 1", color=ORANGE)
+    label_x(axes, [symbol_label(symbols[k]) for k in shown])
+    axes.set(ylabel="share of characters", xlim=(-0.7, len(shown) - 0.3))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend()
+    return figure
+
+
+def confusion_matrix(symbols: str, counts: np.ndarray) -> Figure:
+    """counts has a row and a column for each symbol, and a last one for all others."""
+    figure, axes = new_figure(7.2, 6.4, "Next-step guesses on held-out text")
+    labels = [*map(symbol_label, symbols), "other"]
+    if not counts.any():
+        note(axes, "no text is held out")
+        return figure
+    if not counts[-1].any() and not counts[:, -1].any():
+        counts, labels = counts[:-1, :-1], labels[:-1]
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    label_x(axes, labels)
+    axes.set_yticks(range(len(labels)), labels, fontsize=8)
+    axes.set(xlabel="guessed", ylabel="actual, commonest first")
+    figure.colorbar(image, label="share of the row", shrink=0.8)
+    return figure

@@ -1,0 +1,182 @@
+"""Text from a model: sampled, as new items of a list, or the likeliest by beam search."""
+
+import itertools
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Literal, get_type_hints
+
+import numpy as np
+from msgspec import Meta
+
+from . import measure, threads
+from .errors import MobyError
+from .kernels.softmax import Rule
+from .models.base import Predictor, State, select
+from .models.gibbs import ClampedGibbs
+from .models.network import Network
+from .settings import Amount, Count, Index, Text, checked
+from .storage import Trained
+from .text.corpus import line_hashes
+from .text.reading import read_string
+
+log = logging.getLogger(__name__)
+MAX_BEAM = 10_000
+_PIECE = 256  # characters drawn between two looks at the text
+_STREAMS = 32  # samples in one thread's task
+_TRIES_PER_ITEM = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    length: Index = 500
+    temperature: Amount = 1.0  # 0 is greedy
+    seed: Index = 0
+    top_k: Index = 0
+    top_p: Annotated[float, Meta(gt=0, le=1, description="above 0 and at most 1")] = 1.0
+    stop: Text = ""
+    sampler: Literal["exact", "gibbs"] = "exact"
+    n_gibbs: Count = 3
+
+    def __post_init__(self) -> None:
+        for name, kind in _OPTION_TYPES.items():
+            object.__setattr__(self, name, checked(name, getattr(self, name), kind))
+
+
+_OPTION_TYPES = get_type_hints(Options, include_extras=True)
+OPTION_NAMES = [item.name for item in fields(Options)]
+
+
+def read_prompt(model: Trained, prompt: str) -> np.ndarray:
+    """The prompt's ids, with a warning if the model has not met some of its characters."""
+    warn_of_unknown(model, prompt, "prompt")
+    return model.alphabet.encode(prompt)
+
+
+def warn_of_unknown(model: Trained, text: str, name: str) -> None:
+    marked = model.alphabet.encode(text, mark_foreign=True)
+    if unknown := int((marked == len(model.alphabet)).sum()):
+        log.warning("the %s has %d characters that are not in the model's alphabet", name, unknown)
+
+
+def prime(model: Trained, predictor: Predictor, ids: np.ndarray) -> tuple[np.ndarray, State]:
+    """Read a prompt from the fresh state, but for the last input (1,), which is returned."""
+    state = predictor.new_state(1)
+    for inputs, _ in measure.windows(model.alphabet, [ids]):
+        _, state = predictor.predict(inputs, state)
+    return model.alphabet.inputs(ids[-1:] if len(ids) else np.array([predictor.start])), state
+
+
+def stream(model: Trained, prompt: str, options: Options, number: int = 0) -> Iterator[str]:
+    """Yield the prompt and then its continuation, piece by piece. Each number is another sample."""
+    stop = _stop_text(model, options)
+    pieces = _draw(model, read_prompt(model, prompt), options, [number])
+    first = next(pieces, None)  # so that an error comes before any text
+    yield model.alphabet.normalise(prompt)
+    tail = ""
+    for ids in itertools.chain([] if first is None else [first], pieces):
+        text = tail + model.alphabet.decode(ids[:, 0])
+        yield _through(stop, text)[len(tail) :]
+        if stop and stop in text:
+            return
+        tail = text[max(0, len(text) - len(stop)) :]
+
+
+def continuations(model: Trained, ids: np.ndarray, options: Options, numbers: range) -> list[str]:
+    """What `stream` adds to a prompt for each number, drawn side by side."""
+    stop = _stop_text(model, options)
+
+    def run(part: slice) -> list[str]:
+        texts = [""] * len(numbers[part])
+        for drawn in _draw(model, ids, options, numbers[part]):
+            texts = [t + model.alphabet.decode(new) for t, new in zip(texts, drawn.T, strict=True)]
+            if stop and all(stop in text for text in texts):
+                break
+        return [_through(stop, text) for text in texts]
+
+    parts = threads.split(len(numbers), -(-len(numbers) // _STREAMS))
+    with threads.serial_blas():
+        return [text for texts in threads.each(run, parts if numbers else []) for text in texts]
+
+
+def new_items(model: Trained, prompt: str, options: Options, count: int) -> Iterator[str]:
+    """Yield up to `count` different lines that start with the prompt and are not in the list."""
+    if not model.alphabet.lines:
+        raise MobyError("the model was not trained on a list: train it with lines=true")
+    opening, ids = model.alphabet.normalise(prompt), read_prompt(model, prompt)
+    per_line = replace(options, stop="\n")
+    seen: set[str] = set()
+    for first in range(0, count * _TRIES_PER_ITEM, 2 * _STREAMS):
+        for text in continuations(model, ids, per_line, range(first, first + 2 * _STREAMS)):
+            item = model.alphabet.normalise(opening + text)
+            if item.endswith("\n") and item.strip() and item not in seen and _is_new(model, item):
+                seen.add(item)
+                yield item[:-1]
+                if len(seen) == count:
+                    return
+    if count:
+        log.warning("found only %d new items of %d: try a higher temperature", len(seen), count)
+
+
+def beam_search(model: Trained, prompt: str, options: Options, width: int) -> str:
+    """The likeliest continuation found: `length` characters long, or ending at the stop text."""
+    if width > MAX_BEAM:
+        raise MobyError(f"the beam is {width:,} wide and the limit is {MAX_BEAM:,}: narrow it")
+    alphabet, predictor = model.alphabet, model.predictor
+    stop = _stop_text(model, options) or "\n" * alphabet.lines
+    inputs, state = prime(model, predictor, read_prompt(model, prompt))
+    texts, totals = [""], np.zeros(1)
+    finished: list[tuple[float, str]] = []
+    for _ in range(options.length):
+        log_probs, state = predictor.predict(inputs[None], state)
+        candidates = (totals[:, None] + log_probs[0]).ravel()
+        best = np.argpartition(-candidates, min(width, len(candidates)) - 1)[:width]
+        parents, ids = np.divmod(best, len(alphabet))
+        texts = [texts[p] + alphabet.symbols[k] for p, k in zip(parents, ids, strict=True)]
+        ended = np.array([bool(stop) and text.endswith(stop) for text in texts])
+        finished += [(candidates[best[n]], texts[n]) for n in np.flatnonzero(ended)]
+        texts, totals = list(itertools.compress(texts, ~ended)), candidates[best[~ended]]
+        inputs, state = alphabet.inputs(ids[~ended]), select(state, parents[~ended])
+        if not texts or (finished and max(finished)[0] >= totals.max()):
+            break
+    return alphabet.normalise(prompt) + max([*finished, *zip(totals, texts, strict=True)])[1]
+
+
+def _draw(
+    model: Trained, prompt: np.ndarray, options: Options, numbers: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """Yield ids (T, B). Each sample has its own random numbers, whatever is drawn beside it."""
+    predictor: Predictor = model.predictor
+    inputs, state = prime(model, predictor, prompt)
+    copies = np.zeros(len(numbers), int)
+    inputs, state = inputs[copies], select(state, copies)
+    if options.sampler == "gibbs":
+        if not (isinstance(predictor, Network) and predictor.is_rbm):
+            raise MobyError(f"{model.settings['model']} is not an RBM: set sampler to exact")
+        rng = np.random.default_rng([options.seed, numbers[0], 1])
+        predictor = ClampedGibbs(predictor, model.counts, options.n_gibbs, rng)
+    rngs = [np.random.default_rng([options.seed, number]) for number in numbers]
+    rule = Rule(options.temperature, min(options.top_k, predictor.symbols), options.top_p)
+    piece = _PIECE // 8 if options.stop else _PIECE
+    for done in range(0, options.length, piece):
+        uniforms = np.stack([rng.random(min(piece, options.length - done)) for rng in rngs], axis=1)
+        drawn, state = predictor.unroll(inputs, state, rule, uniforms, model.alphabet.restart)
+        inputs = model.alphabet.inputs(drawn[-1])
+        yield drawn
+
+
+def _stop_text(model: Trained, options: Options) -> str:
+    stop = "".join(read_string(options.stop.upper() if model.alphabet.folded else options.stop))
+    if missing := set(stop) - set(model.alphabet.symbols):
+        raise MobyError(f"the model never writes {min(missing)!r}: choose another stop text")
+    return stop
+
+
+def _through(stop: str, text: str) -> str:
+    return "".join(text.partition(stop)[:2]) if stop else text
+
+
+def _is_new(model: Trained, line: str) -> bool:
+    code = line_hashes(model.alphabet, model.alphabet.encode(line))[-1]
+    place = np.searchsorted(model.items, code)
+    return code not in model.items[place : place + 1]

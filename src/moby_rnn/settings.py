@@ -1,0 +1,242 @@
+"""Every setting, with its type, range and default. params.yaml repeats the defaults for DVC."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from functools import cache
+from typing import Annotated, Any, Literal, get_args, get_type_hints
+
+import msgspec
+from msgspec import Meta
+
+from .errors import MobyError
+
+NO_MODEL = "data/no_model"  # an empty file: DVC needs `init_from` to name one
+
+
+_count = Annotated[int, Meta(ge=1, le=2**40)]
+_positive = Annotated[float, Meta(gt=0, le=1e12)]
+_amount = Annotated[float, Meta(ge=0, le=1e12)]
+_share = Annotated[float, Meta(ge=0, lt=1)]
+_auto = Literal["auto"]
+
+Text = Annotated[str, Meta(description="text")]
+Name = Annotated[str, Meta(min_length=1, description="a name or a path")]
+Flag = Annotated[bool, Meta(description="true or false")]
+Index = Annotated[int, Meta(ge=0, description="a whole number from 0 up")]
+Count = Annotated[_count, Meta(description="a whole number from 1 up")]
+CountOrAll = Annotated[_count | None, Meta(description="a whole number from 1 up, or null for all")]
+CountOrAuto = Annotated[_count | _auto, Meta(description="a whole number from 1 up, or auto")]
+Layers = Annotated[int, Meta(ge=1, le=64, description="a whole number from 1 to 64")]
+Order = Annotated[int, Meta(ge=1, le=32, description="a whole number from 1 to 32")]
+Positive = Annotated[_positive, Meta(description="a number above 0")]
+PositiveOrAuto = Annotated[_positive | _auto, Meta(description="a number above 0, or auto")]
+Amount = Annotated[_amount, Meta(description="a number from 0 up")]
+AmountOrAuto = Annotated[_amount | _auto, Meta(description="a number from 0 up, or auto")]
+Share = Annotated[_share, Meta(description="a number from 0 up to, but not, 1")]
+ShareOrAuto = Annotated[_share | _auto, Meta(description="at least 0 and below 1, or auto")]
+Temperatures = Annotated[
+    tuple[_amount, ...], Meta(min_length=1, description="a list of numbers from 0 up")
+]
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """The block of a recipe that is trained by backpropagation through time."""
+
+    epochs: PositiveOrAuto = "auto"
+    batch_size: CountOrAuto = "auto"
+    optimizer: Literal["muon", "adam", "adagrad"] = "muon"
+    learning_rate: PositiveOrAuto = "auto"
+    muon_rate: PositiveOrAuto = "auto"
+    weight_decay: AmountOrAuto = "auto"
+    weight_dropout: ShareOrAuto = "auto"
+    patience: Index = 8
+
+
+@dataclass(frozen=True)
+class Stack(Gradient):
+    untied_epochs: PositiveOrAuto = "auto"
+    untied_learning_rate: Positive = 0.0003
+
+
+@dataclass(frozen=True)
+class Layered(Gradient):
+    layers: Layers = 1
+    dropout: ShareOrAuto = "auto"
+
+
+@dataclass(frozen=True)
+class Mixed(Layered):
+    neural: Literal["rnn", "gru", "lstm", "rnn_rbm"] = "lstm"
+    order: Order = 10
+
+
+@dataclass(frozen=True)
+class Contrastive:
+    epochs: PositiveOrAuto = "auto"
+    batch_size: Count = 64
+    learning_rate: Positive = 0.1
+    cd_steps: Count = 1
+    wrap: Literal["reset", "carry"] = "carry"
+
+
+@dataclass(frozen=True)
+class Karpathy:
+    epochs: PositiveOrAuto = "auto"
+    learning_rate: Positive = 0.1
+
+
+@dataclass(frozen=True)
+class Counted:
+    order: Order = 7
+
+
+BLOCKS: dict[str, Any] = {
+    "stack_rbm": Stack,
+    "shared_rbm": Gradient,
+    "stack_rbm_cd": Contrastive,
+    "shared_rbm_cd": Contrastive,
+    "min_char_rnn": Karpathy,
+    "rnn": Layered,
+    "gru": Layered,
+    "lstm": Layered,
+    "rnn_rbm": Layered,
+    "ngram": Counted,
+    "mix": Mixed,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """The top-level keys, and in `recipe` the block that `model` names."""
+
+    corpus: Name = "data/moby.txt"
+    encoding: Name = "utf-8"
+    alphabet: Literal["folded", "verbatim"] = "folded"
+    lines: Flag = False
+    val_fraction: Share = 0.05
+    test_fraction: Share = 0.05
+    model: Name = "stack_rbm"
+    temporal_depth: Count = 64
+    context_size: Count = 128
+    num_seq: CountOrAll = None
+    random_seed: Index = 0
+    init_from: Name = NO_MODEL
+    eval_chars: CountOrAll = None
+    pred_chars: CountOrAll = None
+    seq_idx: Index = 42
+    sampler: Literal["exact", "gibbs"] = "exact"
+    n_gibbs: Count = 3
+    seed_text: Text = "Call me Ishmael."
+    temperatures: Temperatures = (0.5, 1.0, 1.5)
+    sample_length: Index = 500
+    prj_name: Name = "moby_rnn"
+    work_dir: Name = "results"
+    recipe: Any = field(default_factory=Stack)
+
+
+KEYS = [item.name for item in fields(Settings) if item.name != "recipe"]
+TEXT_KEYS = {"corpus", "encoding", "init_from", "seed_text", "prj_name", "work_dir"}
+
+
+def defaults() -> dict[str, Any]:
+    """The default settings, laid out as in params.yaml."""
+    top = {key: getattr(Settings(), key) for key in KEYS}
+    return top | {name: asdict(block()) for name, block in BLOCKS.items()}
+
+
+def build(values: Mapping[str, Any]) -> Settings:
+    """Check settings and fill in the defaults.
+
+    A block's key can be nested as in params.yaml, dotted (`lstm.epochs`) or bare (`epochs`).
+    """
+    model = values.get("model", Settings().model)
+    if not isinstance(model, str) or model not in BLOCKS:
+        raise MobyError(f"there is no model {model!r}: {suggest(str(model), BLOCKS)}")
+    top: dict[str, Any] = {}
+    blocks: dict[str, dict[str, Any]] = {name: {} for name in BLOCKS}
+    for key, value in _flatten(values).items():
+        name, _, last = key.rpartition(".")
+        owner = BLOCKS.get(name or model)
+        if key in KEYS:
+            top[key] = _top_level(key, value)
+        elif owner and last in _hints(owner):
+            blocks[name or model][last] = checked(key, value, _hints(owner)[last])
+        else:
+            block = name if name in BLOCKS else model
+            inner = list(_hints(BLOCKS[block]))
+            known = [f"{block}.{item}" for item in inner] if name else [*KEYS, *inner]
+            raise MobyError(f"model {block} has no setting {key!r}: {suggest(key, known)}")
+    return Settings(**top, recipe=BLOCKS[model](**blocks[model]))
+
+
+def checked(key: str, value: Any, kind: Any) -> Any:
+    """Return the value as the annotated type, or say what the type is."""
+    plain = value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers
+    try:
+        return msgspec.convert(plain, kind)
+    except msgspec.ValidationError:
+        choices = get_args(kind)
+        wanted = getattr(choices[-1], "description", None) or "one of " + ", ".join(choices)
+        raise MobyError(f"{key} is {value!r}: it must be {wanted}") from None
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    """Read YAML 1.2, as DVC does: `1e-05` is a number and `NO` is text."""
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        problem = getattr(error, "problem", None) or "it cannot be parsed"
+        raise MobyError(f"{source} is not valid YAML ({problem}): mend or quote it") from None
+
+
+def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
+    """Read `key=value` pairs, as given to -S."""
+    values = {}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise MobyError(f"{override!r} has no value: write it as key=value")
+        literal = key in TEXT_KEYS and text[:1] not in ("'", '"') and text != "null"
+        values[key] = text if literal else parse_yaml(text, repr(override))
+    return values
+
+
+def _top_level(key: str, value: Any) -> Any:
+    if key == "init_from" and value is None:
+        value = NO_MODEL
+    elif key in TEXT_KEYS and (type(value) in (int, float) or hasattr(value, "__fspath__")):
+        value = str(value)  # DVC hands seed_text=1851 over as a number
+    elif key == "temperatures" and type(value) in (int, float):
+        value = [value]
+    value = checked(key, value, _hints(Settings)[key])
+    if key == "encoding":
+        try:
+            "a".encode(value)
+        except LookupError:
+            raise MobyError(f"there is no encoding {value!r}: try utf-8 or cp1252") from None
+    return value
+
+
+def _flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if key in BLOCKS and isinstance(value, Mapping):
+            flat |= {f"{key}.{inner}": setting for inner, setting in value.items()}
+        else:
+            flat[str(key)] = value
+    return flat
+
+
+@cache
+def _hints(owner: type) -> dict[str, Any]:
+    return get_type_hints(owner, include_extras=True)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    known = list(known)
+    close = difflib.get_close_matches(word.lower(), known, n=1)
+    return f"did you mean {close[0]}?" if close else "choose from " + ", ".join(known)

@@ -1,0 +1,1 @@
+"""How each recipe is fitted. `run.training` is the way in."""

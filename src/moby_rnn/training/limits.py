@@ -1,0 +1,43 @@
+"""Refuse, before allocating, a model that is too large."""
+
+from typing import Any
+
+import psutil
+
+from ..errors import MobyError
+from ..models.network import size_of
+
+MAX_WEIGHTS = 500_000_000
+
+
+def shard_count(streams: int, weights: int) -> int:
+    """Into how many parts a batch is cut: 16 streams each, and fewer if gradients are large."""
+    wanted = min(streams // 16, 2**23 // weights, 16)
+    return 1 << max(wanted, 1 + (streams >= 4)).bit_length() - 1
+
+
+def check_size(shape: Any, window: int, streams: int) -> None:
+    """Check a network against the limit, and its training against this machine's memory."""
+    weights = size_of(shape.layout())
+    cure = "lower context_size"
+    if getattr(shape, "positions", 1) > 1:
+        cure += " or temporal_depth, or use a shared RBM"
+    if weights > MAX_WEIGHTS:
+        raise MobyError(
+            f"the model would have {weights:,} weights and the limit is {MAX_WEIGHTS:,}: {cure}"
+        )
+    copies = 8 + shard_count(streams, weights)  # packed forms, moments, the best, gradients
+    tape = window * streams * (shape.symbols + 12 * shape.width * getattr(shape, "layers", 1))
+    check_memory(
+        4 * (copies * weights + tape),
+        cure if copies * weights > tape else "lower batch_size or temporal_depth",
+    )
+
+
+def check_memory(needed: float, cure: str) -> None:
+    installed = psutil.virtual_memory().total
+    if needed > 0.8 * installed:
+        raise MobyError(
+            f"training would need about {needed / 1e9:.0f} GB of memory and this machine has "
+            f"{installed / 1e9:.0f} GB: {cure}"
+        )

@@ -1,0 +1,164 @@
+"""Adam, Adagrad and Muon, on a network's flat vector of weights."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import threads
+from ..kernels.jit import kernel
+from ..kernels.simd import LANES, aligned, at_least, at_most, load, splat, sqrt, store, total
+from ..models.network import Network
+
+BETA1, BETA2, MOMENTUM = 0.9, 0.99, 0.95
+TABLE_BOOST = 3.0  # few characters touch a row of a table, so Adam moves it faster
+NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315  # Jordan et al.'s quintic, from "Muon" (2024)
+NEWTON_SCHULZ_STEPS = 4
+_BLOCK = 1 << 17  # weights in one thread's task
+
+
+class Step(NamedTuple):
+    rate: float
+    decay: float = 0.0  # decoupled: the weights shrink by rate · decay
+    scale: float = 1.0  # on the gradient, for clipping its norm
+
+
+@kernel
+def adam(w: np.ndarray, g: np.ndarray, m: np.ndarray, v: np.ndarray, step: Step, n: int) -> None:
+    """Update number n, counted from 1."""
+    rate, shrink = step.rate / (1 - BETA1**n), 1 - step.rate * step.decay
+    unbias = 1 / (1 - BETA2**n)
+    for j in range(0, len(w), LANES):
+        gradient = load(g, j) * step.scale
+        # The tiny terms keep the moments of unused rows from decaying into slow subnormals.
+        mean = BETA1 * load(m, j) + (1 - BETA1) * gradient + 1e-30
+        square = BETA2 * load(v, j) + (1 - BETA2) * gradient * gradient + 1e-30
+        store(m, j, mean)
+        store(v, j, square)
+        store(w, j, load(w, j) * shrink - rate * mean / (sqrt(square * unbias) + 1e-8))
+
+
+@kernel
+def adagrad(w: np.ndarray, g: np.ndarray, memory: np.ndarray, step: Step, clip: float) -> None:
+    """As in min-char-rnn, where each element of the gradient is first clipped to ±clip."""
+    shrink = 1 - step.rate * step.decay
+    for j in range(0, len(w), LANES):
+        gradient = at_most(at_least(load(g, j) * step.scale, -clip), clip)
+        squares = load(memory, j) + gradient * gradient
+        store(memory, j, squares)
+        store(w, j, load(w, j) * shrink - step.rate * gradient / sqrt(squares + 1e-8))
+
+
+@kernel
+def _nesterov(g: np.ndarray, m: np.ndarray, scale: float) -> None:
+    """Advance the momentum m, and replace g by the look-ahead direction."""
+    for j in range(0, len(g), LANES):
+        gradient = load(g, j) * scale
+        momentum = MOMENTUM * load(m, j) + gradient
+        store(m, j, momentum)
+        store(g, j, gradient + MOMENTUM * momentum)
+
+
+@kernel
+def _descend(w: np.ndarray, direction: np.ndarray, step: Step) -> None:
+    for j in range(0, len(w), LANES):
+        shrunk = load(w, j) * (1 - step.rate * step.decay)
+        store(w, j, shrunk - (step.rate * step.scale) * load(direction, j))
+
+
+@kernel
+def _sum_shards(shards: np.ndarray, start: int, stop: int) -> float:
+    """Add the other rows to the first, in order, and return the sum's squared norm."""
+    first, squares = shards[0][:stop], splat(0.0)
+    for j in range(start, stop, LANES):
+        gradient = load(first, j)
+        for shard in range(1, len(shards)):
+            gradient += load(shards[shard][:stop], j)
+        store(first, j, gradient)
+        squares += gradient * gradient
+    return total(squares)
+
+
+def _blocks(span: slice) -> list[slice]:
+    return [slice(j, min(j + _BLOCK, span.stop)) for j in range(span.start, span.stop, _BLOCK)]
+
+
+def sum_shards(shards: np.ndarray) -> float:
+    """Leave the sum of the shards' gradients in the first, and return its norm."""
+    blocks = _blocks(slice(0, shards.shape[1]))
+    return math.sqrt(sum(threads.each(lambda b: _sum_shards(shards, b.start, b.stop), blocks)))
+
+
+def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a·b, on several threads if it is large enough to repay waking them."""
+    if a.size * b.shape[1] < 192**3:
+        return a @ b
+    out = np.empty((len(a), b.shape[1]), np.float32)
+    halves = threads.split(len(a), 2 * max(1, len(a) // 512))
+    threads.each(lambda rows: np.matmul(a[rows], b, out=out[rows]), halves)
+    return out
+
+
+def orthogonalise(x: np.ndarray) -> np.ndarray:
+    """Push the singular values of a wide matrix towards 1, by X ← (a + b·R + c·R²)·X, R = X·Xᵀ.
+
+    The steps run on the small square R, and their product is applied to X once.
+    """
+    a, b, c = NEWTON_SCHULZ
+    r = _product(x, x.T)
+    norm = math.sqrt(np.vdot(r, r)) + 1e-20  # at least the square of the top singular value
+    r /= norm
+    for step in range(NEWTON_SCHULZ_STEPS):
+        z = _product(r, r)
+        z *= c
+        z += b * r
+        z.ravel()[:: len(z) + 1] += a
+        q: np.ndarray = _product(z, q) if step else z / math.sqrt(norm)  # noqa: F821
+        if step < NEWTON_SCHULZ_STEPS - 1:
+            r = _product(_product(z, r), z)
+    return _product(q, x)
+
+
+class Optimizer:
+    """`muon` takes the square and wide inner matrices, and leaves the rest to Adam."""
+
+    def __init__(
+        self, network: Network, name: str, rate: float, muon_rate: float, decay: float
+    ) -> None:
+        self.network, self.name, self.muon_rate, self.decay = network, name, muon_rate, decay
+        self.moments = aligned((2, len(network.flat)))
+        self.matrices: list[tuple[slice, tuple[int, ...]]] = []
+        self.tasks: list[tuple[slice, float, float]] = []
+        for key, slot in network.layout.items():
+            span = network.spans[key]
+            if name == "muon" and slot.role in ("recurrent", "between"):
+                size = math.prod(slot.shape[1:])
+                starts = range(span.start, span.stop, size)
+                self.matrices += [(slice(j, j + size), slot.shape[1:]) for j in starts]
+            else:
+                boost = TABLE_BOOST if slot.role == "table" and name != "adagrad" else 1
+                shrink = 0.0 if slot.role == "bias" else decay / boost
+                self.tasks += [(block, rate * boost, shrink) for block in _blocks(span)]
+
+    def update(self, gradient: np.ndarray, number: int, pace: float, scale: float) -> None:
+        """Apply `scale` times the gradient, which is overwritten, at `pace` times the rates."""
+        w, (m, v) = self.network.flat, self.moments
+
+        def pointwise(task: tuple[slice, float, float]) -> None:
+            part, rate, decay = task
+            step = Step(rate * pace, decay, scale)
+            if self.name == "adagrad":
+                adagrad(w[part], gradient[part], v[part], step, math.inf)
+            else:
+                adam(w[part], gradient[part], m[part], v[part], step, number)
+
+        if sum(part.stop - part.start for part, _, _ in self.tasks) > _BLOCK:
+            threads.each(pointwise, self.tasks)
+        else:
+            for task in self.tasks:
+                pointwise(task)
+        for part, (rows, columns) in self.matrices:
+            _nesterov(gradient[part], m[part], scale)
+            direction = orthogonalise(gradient[part].reshape(rows, columns)).ravel()
+            step = Step(self.muon_rate * pace, self.decay, math.sqrt(columns / rows))
+            _descend(w[part], direction, step)

@@ -1,0 +1,197 @@
+"""The loop round any learner: progress, validation, best weights, checkpoints and stopping."""
+
+import logging
+import math
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from .. import measure
+from ..errors import MobyError
+from ..models.base import Arrays
+from ..models.network import Network
+from ..text.alphabet import Alphabet
+from ..text.corpus import Passage
+from .checkpoints import Checkpoints
+
+log = logging.getLogger(__name__)
+REPORTS = 20  # a validation and a checkpoint every 5%
+_BLOWN_UP = 50.0  # bits per character that no working model reaches
+
+
+class Learner(ABC):
+    """A way to train a network. An update depends only on its number and on `arrays`."""
+
+    network: Network
+    steps: int
+    chars_per_step: int
+    arrays: Arrays  # everything that updates change, but for the weights
+    loss_name = "train_bits_per_char"
+    may_worsen = False  # true where the objective is not prediction
+
+    @abstractmethod
+    def update(self, step: int) -> float:
+        """Change the weights, and return the loss on this step's text."""
+
+    def summary(self, mean_loss: float) -> float:
+        """The loss to report, given its mean since the last report."""
+        return mean_loss
+
+    def show(self) -> str:
+        """Text to print with a report."""
+        return ""
+
+
+@dataclass
+class Progress:
+    """Where a phase stands. With the arrays, it is all that a checkpoint holds."""
+
+    step: int = 0
+    best_bits: float | None = None
+    best_step: int = 0
+    since_best: int = 0
+    stopped: str = ""
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class Supervisor:
+    alphabet: Alphabet
+    train: Passage
+    validation: Passage
+    depth: int
+    checkpoints: Checkpoints
+    show_progress: bool
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    def run(
+        self,
+        learner: Learner,
+        phase: str,
+        *,
+        patience: int = 0,
+        reports: int = REPORTS,
+        trained_already: bool = False,
+        must_move: bool = False,
+    ) -> None:
+        """Train, and leave the best weights in the network.
+
+        Weights that are `trained_already` compete for best, unless the phase `must_move`, and are
+        what is left if training blows up at once.
+        """
+        network, best = learner.network, learner.network.flat.copy()
+        arrays = {"weights": network.flat, "best": best, **learner.arrays}
+        saved = self.checkpoints.restore(phase, arrays)
+        progress = Progress(**saved or {})
+        network.repack()
+        if saved:
+            log.info("resuming %s at update %d of %d", phase, progress.step, learner.steps)
+        elif trained_already and not must_move and len(self.validation.ids):
+            progress.best_bits = self._validate(network)["val_bits_per_char"]
+        stops = sorted({math.ceil(learner.steps * (n + 1) / reports) for n in range(reports)})
+        with tqdm(
+            desc=phase,
+            total=learner.steps,
+            initial=progress.step,
+            disable=None if self.show_progress else True,
+            leave=False,
+            bar_format="{l_bar}{bar}| {remaining} left{postfix}",
+        ) as bar:
+            for stop in stops:
+                if progress.stopped or stop <= progress.step:
+                    continue
+                loss = _advance(learner, progress, stop, bar)
+                self._review(learner, phase, progress, loss, best, patience)
+                self.checkpoints.save(phase, asdict(progress), arrays)
+        self._conclude(learner, progress, trained_already)
+        network.flat[:] = best
+        network.repack()
+        self.history += progress.rows
+
+    def _review(
+        self,
+        learner: Learner,
+        phase: str,
+        progress: Progress,
+        loss: float,
+        best: np.ndarray,
+        patience: int,
+    ) -> None:
+        """Validate, keep the weights if they are the best, and decide whether to go on."""
+        network = learner.network
+        if not (loss < _BLOWN_UP and np.isfinite(network.flat).all()):
+            progress.stopped = "diverged"
+            return
+        network.repack()
+        figures = self._validate(network) if len(self.validation.ids) else {}
+        # With no validation text the latest weights win, unless they do worse than guessing.
+        bits = figures.get("val_bits_per_char")
+        guessing = math.log2(len(self.alphabet)) + 1
+        if bits is None:
+            sample = self.train.head(4096)
+            bits = max(guessing, measure.exact(network, self.alphabet, sample).bits_per_char)
+        if not math.isfinite(bits):
+            progress.stopped = "diverged"
+            return
+        before = self.history[-1]["chars"] if self.history else 0
+        row = {"phase": phase, "chars": before + progress.step * learner.chars_per_step}
+        row |= {learner.loss_name: learner.summary(loss), **figures}
+        progress.rows.append(row)
+        if self.show_progress:
+            _report(progress.step / learner.steps, row, learner.show())
+        progress.since_best += 1
+        if progress.best_bits is None or bits <= progress.best_bits:
+            progress.best_bits, progress.best_step, progress.since_best = bits, progress.step, 0
+            best[:] = network.flat
+        elif patience and progress.since_best >= patience:
+            progress.stopped = "early"
+
+    def _validate(self, network: Network) -> dict[str, float]:
+        sample = self.validation.head(max(8192, min(65536, 2**25 // len(self.alphabet))))
+        tally = measure.quick(network, self.alphabet, sample, self.depth)
+        figures = {"val_bits_per_char": tally.bits_per_char, "next_step_accuracy": tally.accuracy}
+        if network.is_rbm:
+            figures["reconstruction_accuracy"] = measure.reconstruction_accuracy(
+                network, self.alphabet, sample.head(2048)
+            )
+        return figures
+
+    def _conclude(self, learner: Learner, progress: Progress, trained_already: bool) -> None:
+        where = f"update {progress.step} of {learner.steps}"
+        kept = f"the best weights, from update {progress.best_step}, are kept"
+        useless = progress.best_bits is None or progress.best_bits > _BLOWN_UP
+        if useless and not trained_already:
+            raise MobyError(
+                f"training diverged by {where}, before it had learnt anything: lower learning_rate"
+            )
+        last = progress.rows[-1].get("val_bits_per_char", 0) if progress.rows else 0
+        if progress.stopped == "diverged":
+            log.warning("training diverged at %s; %s. Try a lower learning_rate", where, kept)
+        elif not learner.may_worsen and last > (progress.best_bits or 0) + 0.5:
+            log.warning("the validation loss rose to %.2f bits by %s; %s", last, where, kept)
+        elif progress.stopped:
+            log.info("stopped early at %s, as validation no longer improved; %s", where, kept)
+
+
+def _advance(learner: Learner, progress: Progress, stop: int, bar: tqdm) -> float:
+    """Update until `stop`, and return the mean loss: infinity if it blew up on the way."""
+    first, total = progress.step, 0.0
+    with np.errstate(all="ignore"):
+        while progress.step < stop:
+            loss = learner.update(progress.step)
+            progress.step += 1
+            if not math.isfinite(loss):
+                return math.inf
+            total += loss
+            if bar.update():
+                bar.set_postfix_str(f"loss {learner.summary(total / (progress.step - first)):.3f}")
+    return total / (stop - first)
+
+
+def _report(share: float, row: dict[str, Any], extra: str) -> None:
+    figures = "  ".join(f"{key} {value:.3f}" for key, value in row.items() if type(value) is float)
+    with tqdm.external_write_mode():
+        log.info("%s %3.0f%%  %s%s", row["phase"], 100 * share, figures, extra and f"\n{extra}")
