@@ -72,4 +72,5 @@ def write_arrays(path: Path, header: Any, arrays: Mapping[str, np.ndarray]) -> N
 def read_arrays(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
     """The header and the arrays of `write_arrays`. Each array's checksum is verified."""
     with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as saved:
-        return json.loads(saved["header"].tobytes()), {name: saved[name] for name in saved}
+        header = json.loads(saved["header"].tobytes())
+        return header, {name: saved[name] for name in saved if name != "header"}

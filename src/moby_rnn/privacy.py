@@ -1,5 +1,7 @@
 """Keep a user's text out of the commits that DVC makes for experiments."""
 
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,12 +10,11 @@ from .errors import MobyError
 
 def refuse_exposed(path: Path) -> None:
     """DVC commits each input that is in the repository and is neither tracked nor ignored."""
-    if not path.absolute().is_relative_to(Path.cwd()) and not path.resolve().is_relative_to(
-        Path.cwd()
-    ):
+    if not shutil.which("git"):
         return
     command = ["git", "--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--"]
-    if subprocess.run([*command, path], capture_output=True, check=False).stdout:
+    # Outside a repository, git fails and lists nothing.
+    if subprocess.run([*command, os.path.abspath(path)], capture_output=True).stdout:
         raise MobyError(
             f"{path} is neither tracked nor ignored, so an experiment would commit it: move it "
             "into data/ to keep it private, or `git add` it to share it"

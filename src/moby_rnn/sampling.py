@@ -22,7 +22,7 @@ from .text.reading import read_string
 
 log = logging.getLogger(__name__)
 MAX_BEAM = 10_000
-_PIECE = 256  # characters drawn between two looks at the text
+_PIECE = 1024  # characters drawn between two looks at the text
 _STREAMS = 32  # samples in one thread's task
 _TRIES_PER_ITEM = 100
 
@@ -157,7 +157,7 @@ def _draw(
         predictor = ClampedGibbs(predictor, model.counts, options.n_gibbs, rng)
     rngs = [np.random.default_rng([options.seed, number]) for number in numbers]
     rule = Rule(options.temperature, min(options.top_k, predictor.symbols), options.top_p)
-    piece = _PIECE // 8 if options.stop else _PIECE
+    piece = _PIECE // 32 if options.stop else _PIECE
     for done in range(0, options.length, piece):
         uniforms = np.stack([rng.random(min(piece, options.length - done)) for rng in rngs], axis=1)
         drawn, state = predictor.unroll(inputs, state, rule, uniforms, model.alphabet.restart)

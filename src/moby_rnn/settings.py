@@ -57,7 +57,7 @@ class Gradient:
 @dataclass(frozen=True)
 class Stack(Gradient):
     untied_epochs: PositiveOrAuto = "auto"
-    untied_learning_rate: Positive = 0.0003
+    untied_learning_rate: Positive = 0.00003
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,9 @@ class Mixed(Layered):
 class Contrastive:
     epochs: PositiveOrAuto = "auto"
     batch_size: Count = 64
-    learning_rate: Positive = 0.1
+    learning_rate: Positive = 0.3
     cd_steps: Count = 1
-    wrap: Literal["reset", "carry"] = "carry"
+    wrap: Literal["reset", "carry"] = "reset"
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def build(values: Mapping[str, Any]) -> Settings:
         raise MobyError(f"there is no model {model!r}: {suggest(str(model), BLOCKS)}")
     top: dict[str, Any] = {}
     blocks: dict[str, dict[str, Any]] = {name: {} for name in BLOCKS}
-    for key, value in _flatten(values).items():
+    for key, value in flatten(values).items():
         name, _, last = key.rpartition(".")
         owner = BLOCKS.get(name or model)
         if key in KEYS:
@@ -221,7 +221,8 @@ def _top_level(key: str, value: Any) -> Any:
     return value
 
 
-def _flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Write the keys of nested blocks as `block.key`."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
         if key in BLOCKS and isinstance(value, Mapping):

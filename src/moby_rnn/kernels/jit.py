@@ -30,12 +30,13 @@ _OPTIONS: Any = {
 
 
 def _source_digest() -> str:
-    """Hash every file that can hold compiled code."""
-    package = Path(__file__).parents[1]
+    """Hash this folder, and every other file of the package that imports this module."""
+    here = Path(__file__).parent
     digest = hashlib.sha256(numba.__version__.encode())
-    for folder in ("kernels", "models"):
-        for path in sorted((package / folder).rglob("*.py")):
-            digest.update(path.read_bytes())
+    for path in sorted(here.parent.rglob("*.py")):
+        source = path.read_bytes()
+        if path.parent == here or b"kernels.jit import" in source:
+            digest.update(source)
     return digest.hexdigest()[:20]
 
 

@@ -13,7 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .jit import Function, kernel, routine
-from .simd import LANES, VECTOR, aligned, broadcast, call, emit_load, emit_store
+from .maths import copy
+from .simd import LANES, VECTOR, aligned, broadcast, call, emit_load, emit_store, load, store
 
 _ROWS, _DEPTH = 48, 256  # a block of the left operand that stays in the cache
 
@@ -24,16 +25,33 @@ def panels_for(shape: tuple[int, ...]) -> np.ndarray:
     return aligned((*stack, -(-width // LANES), depth, LANES))
 
 
+@routine
+def pack_one(panels: np.ndarray, matrix: np.ndarray) -> None:
+    """Cut a matrix (K, M) into contiguous panels of LANES columns."""
+    for p in range(len(panels)):
+        for k in range(len(matrix)):
+            store(panels[p], k * LANES, load(matrix[k], p * LANES))
+
+
+@routine
+def pack_one_transposed(panels: np.ndarray, matrix: np.ndarray) -> None:
+    """The same for the transpose of a matrix (M, K)."""
+    for column in range(len(matrix)):
+        source, panel, lane = matrix[column], panels[column // LANES], column % LANES
+        for k in range(len(source)):
+            panel[k, lane] = source[k]
+
+
 @kernel
 def pack(panels: np.ndarray, matrices: np.ndarray) -> None:
-    """Cut each of the matrices (count, K, M) into contiguous panels of LANES columns."""
-    count, depth, width = matrices.shape
-    for n in range(count):
-        for p in range(panels.shape[1]):
-            for k in range(depth):
-                source, target = matrices[n, k, p * LANES :], panels[n, p, k]
-                for lane in range(min(LANES, width - p * LANES)):
-                    target[lane] = source[lane]
+    for n in range(len(matrices)):
+        pack_one(panels[n], matrices[n])
+
+
+@kernel
+def pack_transposed(panels: np.ndarray, matrices: np.ndarray) -> None:
+    for n in range(len(matrices)):
+        pack_one_transposed(panels[n], matrices[n])
 
 
 def _tile(rows: int, panels: int) -> Function:
@@ -61,12 +79,11 @@ def _tile(rows: int, panels: int) -> Function:
         for r, c in cells:
             before = emit_load(builder, at(0, row[r], column[c]), left[c], VECTOR(0))
             builder.store(before, sums[r, c])
-        lines = [at(1, index, i.type(0)) for index in row]
         with cgutils.for_range(builder, stop, start=start) as loop:
             pointers = [at(2, index, loop.index, i.type(0)) for index in panel]
             w = [builder.load(builder.bitcast(x, VECTOR.as_pointer()), align=4) for x in pointers]
             for r, c in cells:
-                a = broadcast(builder, builder.load(builder.gep(lines[r], [loop.index])))
+                a = broadcast(builder, builder.load(at(1, row[r], loop.index)))
                 so_far = builder.load(sums[r, c])
                 builder.store(call(builder, "llvm.fmuladd.{}", VECTOR, a, w[c], so_far), sums[r, c])
         for r, c in cells:
@@ -85,7 +102,7 @@ _six_rows, _four_rows, _four_panels, _one = _tile(6, 1), _tile(4, 1), _tile(1, 4
 
 @routine
 def add_product(out: np.ndarray, a: np.ndarray, w: np.ndarray) -> None:
-    """out (N, M) += a (N, K) · W, where `w` is W packed. Each row must be contiguous."""
+    """out (N, M) += a (N, K) · W, where `w` is W packed. The rows of `out` must be contiguous."""
     panels, depth, _ = w.shape
     for top in range(0, len(a), _ROWS):
         count = min(_ROWS, len(a) - top)
@@ -104,3 +121,11 @@ def add_product(out: np.ndarray, a: np.ndarray, w: np.ndarray) -> None:
                     _four_panels(out, a, w, i, p, start, stop)
                 for p in range(panels - panels % 4, panels):
                     _one(out, a, w, i, p, start, stop)
+
+
+@routine
+def affine(out: np.ndarray, a: np.ndarray, w: np.ndarray, bias: np.ndarray) -> None:
+    """out = a·W + bias"""
+    for n in range(len(out)):
+        copy(out[n], bias)
+    add_product(out, a, w)

@@ -1,7 +1,8 @@
 """A vector of LANES float32 values for kernels, with `+ - * /`, loads and stores.
 
 LLVM maps it to whatever registers the processor has (AVX2, AVX-512, NEON). Loads and stores stop
-at the end of their row, so `for j in range(0, len(row), LANES)` suits rows of any length.
+at the end of their row, so `for j in range(0, len(row), LANES)` suits rows of any length. A
+contiguous array of more dimensions counts as one long row.
 """
 
 import operator
@@ -187,6 +188,12 @@ def at_least(builder: ir.IRBuilder, x: Vec, low: Vec) -> Vec:
 def at_most(builder: ir.IRBuilder, x: Vec, high: Vec) -> Vec:
     """at_most(x, high): the smaller in each lane. A NaN in x stays."""
     return builder.select(builder.fcmp_ordered("<", high, x), high, x)
+
+
+@_primitive(_vec)
+def exceeds(builder: ir.IRBuilder, x: Vec, y: Vec) -> Vec:
+    """exceeds(x, y): 1 where x > y, else 0."""
+    return builder.select(builder.fcmp_ordered(">", x, y), VECTOR(1), VECTOR(0))
 
 
 @_primitive(_vec)

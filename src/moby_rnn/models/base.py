@@ -8,6 +8,7 @@ import numpy as np
 from ..kernels.softmax import Rule, draw_rows
 
 State = tuple[np.ndarray, ...]  # the first axis of each array is the stream
+Offset = int | np.ndarray  # in the text, for all streams or for each
 Arrays = dict[str, np.ndarray]
 
 
@@ -25,7 +26,7 @@ class Predictor(ABC):
         return self.symbols
 
     @abstractmethod
-    def new_state(self, streams: int, offset: int = 0) -> State:
+    def new_state(self, streams: int, offset: Offset = 0) -> State:
         """A state for streams whose first prediction is for this offset of the text."""
 
     @abstractmethod
@@ -85,3 +86,9 @@ class Storable(Predictor):
 def select(state: State, streams: np.ndarray | slice) -> State:
     """The state of some of the streams; an index may repeat."""
     return tuple(array[streams] for array in state)
+
+
+def assign(state: State, streams: slice, new: State) -> None:
+    """Overwrite the state of some of the streams."""
+    for array, part in zip(state, new, strict=True):
+        array[streams] = part

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..kernels.maths import bernoulli, squashed
 from ..kernels.softmax import Rule, draw_rows, log_softmax
-from .base import Predictor, State
+from .base import Offset, Predictor, State
 from .network import Network
 from .rbm_head import by_position
 
@@ -41,7 +41,7 @@ class ClampedGibbs(Predictor):
         self.frequencies = (counts / counts.sum()).astype(np.float32)
         self.independent = getattr(network.shape, "bernoulli", False)
 
-    def new_state(self, streams: int, offset: int = 0) -> State:
+    def new_state(self, streams: int, offset: Offset = 0) -> State:
         return self.network.new_state(streams, offset)
 
     def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:

@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..kernels.softmax import log_softmax
-from .base import Arrays, State, Storable
+from .base import Arrays, Offset, State, Storable
 from .ngram import Ngram
 from .recurrent import Recurrent
 
@@ -45,7 +45,7 @@ class Mix(Storable):
         gate = self.gate["G1"].size + self.gate["G2"].size
         return self.neural.parameters + self.ngram.parameters + gate
 
-    def new_state(self, streams: int, offset: int = 0) -> State:
+    def new_state(self, streams: int, offset: Offset = 0) -> State:
         return *self.neural.new_state(streams, offset), *self.ngram.new_state(streams, offset)
 
     def consult(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, np.ndarray, State]:

@@ -14,6 +14,8 @@ from ..kernels.softmax import Rule, cross_entropy, draw, log_softmax
 from .base import Arrays, State, Storable
 from .rbm_head import WEIGHT_LIMIT
 
+_TAPES = 6  # kept for each thread: fresh memory costs more than the work done in it
+
 
 class Slot(NamedTuple):
     """One named array of a network. Its role tells optimisers how to treat it."""
@@ -118,9 +120,11 @@ class Network(Storable):
 
     def tape(self, inputs: np.ndarray, state: State) -> Any:
         """This thread's tape, loaded and ready for `forward`. The next call overwrites it."""
-        tape = getattr(self._tapes, "last", None)
-        if tape is None or tape.inputs.shape != inputs.shape:
-            tape = self._tapes.last = self._allocate_tape(*inputs.shape)
+        kept = vars(self._tapes)  # this thread's, by shape, from the least recently used
+        name = "{} by {}".format(*inputs.shape)
+        tape = kept[name] = kept.pop(name, None) or self._allocate_tape(*inputs.shape)
+        if len(kept) > _TAPES:
+            del kept[next(iter(kept))]
         tape.inputs[:] = inputs
         for target, source in zip(tape.state, state, strict=True):
             target[:] = source

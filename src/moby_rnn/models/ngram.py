@@ -13,7 +13,7 @@ import numpy as np
 from ..kernels.jit import inline, kernel
 from ..kernels.maths import copy, fill
 from ..kernels.simd import LANES, load, store
-from .base import Arrays, State, Storable
+from .base import Arrays, Offset, State, Storable
 
 
 class Trie(NamedTuple):
@@ -87,7 +87,7 @@ class Ngram(Storable):
     def parameters(self) -> int:
         return len(self.trie.symbol) - 1
 
-    def new_state(self, streams: int, offset: int = 0) -> State:
+    def new_state(self, streams: int, offset: Offset = 0) -> State:
         return (np.zeros(streams, np.int64),)
 
     def by_length(

@@ -17,9 +17,9 @@ import numpy as np
 
 from ..kernels.jit import implements, kernel
 from ..kernels.maths import add, copy, fill, sigmoid
-from ..kernels.products import add_product, pack, panels_for
+from ..kernels.products import add_product, pack, pack_transposed, panels_for
 from ..kernels.simd import LANES, aligned, load, store
-from .base import Arrays, State
+from .base import Arrays, Offset, State
 from .network import Layout, Network, Slot, forward
 from .rbm_head import (
     Hidden,
@@ -155,12 +155,12 @@ class Rbm(Network):
         w[:] = rng.standard_normal(w.shape, np.float32) / np.sqrt(self.shape.width)
         u[:] = rng.standard_normal(u.shape, np.float32) * 0.1
 
-    def new_state(self, streams: int, offset: int = 0) -> State:
+    def new_state(self, streams: int, offset: Offset = 0) -> State:
         return np.zeros((streams, self.shape.width), np.float32), np.full(streams, offset, np.int64)
 
     def repack(self) -> None:
         pack(self.packed.w, self.weights["W"])
-        pack(self.packed.w_back, self.weights["W"].transpose(0, 2, 1))
+        pack_transposed(self.packed.w_back, self.weights["W"])
         self.packed.tables.refresh(self.weights["U"])
 
     def visible_bias(self, tape: RbmTape) -> np.ndarray:

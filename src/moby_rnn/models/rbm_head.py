@@ -15,7 +15,7 @@ import numpy as np
 
 from ..kernels.jit import inline, kernel, routine
 from ..kernels.maths import LN2, add, exp, fill, log_mantissa
-from ..kernels.products import pack, panels_for
+from ..kernels.products import pack_transposed, panels_for
 from ..kernels.simd import (
     LANES,
     Vec,
@@ -47,7 +47,7 @@ class Tables(NamedTuple):
         """Hold U (P, V, H) to its limit, in place, and tabulate exp(U)."""
         np.clip(u, -WEIGHT_LIMIT, WEIGHT_LIMIT, out=u)
         _exponentials(self.exp_u.ravel(), u.ravel())
-        pack(self.panels, self.exp_u.transpose(0, 2, 1))
+        pack_transposed(self.panels, self.exp_u)
 
 
 class Hidden(NamedTuple):

@@ -15,9 +15,9 @@ import numpy as np
 
 from ..kernels.jit import implements, kernel, routine
 from ..kernels.maths import add, copy, fill
-from ..kernels.products import add_product, pack, panels_for
+from ..kernels.products import add_product, affine, pack, pack_transposed, panels_for
 from ..kernels.simd import LANES, aligned, load, store
-from .base import Arrays, State
+from .base import Arrays, Offset, State
 from .cells import CELLS
 from .cells.base import step, step_back
 from .network import Layout, Network, Slot, forward
@@ -79,13 +79,6 @@ class RecurrentTape(NamedTuple):
 
 
 @routine
-def _affine(out: np.ndarray, x: np.ndarray, w: np.ndarray, bias: np.ndarray) -> None:
-    for n in range(len(out)):
-        copy(out[n], bias)
-    add_product(out, x, w)
-
-
-@routine
 def _run_layer(net: RecurrentWeights, tape: RecurrentTape, layer: int) -> None:
     cell, start = net.cell, len(net.table)
     steps, streams = tape.inputs.shape
@@ -117,7 +110,7 @@ def _run_layer(net: RecurrentWeights, tape: RecurrentTape, layer: int) -> None:
 def _add_rbm_terms(head: Any, top: np.ndarray, tape: RecurrentTape) -> None:
     if head is not None:  # decided at compile time
         w_a, b_a, tables = head
-        _affine(tape.hidden.a, top, w_a[0], b_a[0])
+        affine(tape.hidden.a, top, w_a[0], b_a[0])
         add_hidden_terms(tape.scores, tape.hidden, tables)
 
 
@@ -129,7 +122,7 @@ def _forward(net: RecurrentWeights, tape: RecurrentTape) -> None:
                 fill(tape.drive[n], 0.0)
             add_product(tape.drive, tape.outputs[layer - 1], net.w_in[layer - 1])
         _run_layer(net, tape, layer)
-    _affine(tape.scores, tape.outputs[-1], net.w_y[0], net.b_y[0])
+    affine(tape.scores, tape.outputs[-1], net.w_y[0], net.b_y[0])
     _add_rbm_terms(net.head, tape.outputs[-1], tape)
 
 
@@ -174,17 +167,17 @@ class Recurrent(Network):
         by_fan_in = 0.5 / np.sqrt(self.shape.width)
         for name, slot in self.layout.items():
             if slot.role != "bias":
-                spread = 0.3 if slot.role == "table" else by_fan_in
+                spread = 0.5 if slot.role == "table" else by_fan_in
                 self.weights[name][:] = rng.standard_normal(slot.shape, np.float32) * spread
 
-    def new_state(self, streams: int, offset: int = 0) -> State:
+    def new_state(self, streams: int, offset: Offset = 0) -> State:
         size = self.packed.cell.states * self.shape.width
         return (np.zeros((streams, self.shape.layers, size), np.float32),)
 
     def repack(self) -> None:
         net, named = self.packed, self.weights
         pack(net.w, named["W"])
-        pack(net.w_back, named["W"].transpose(0, 2, 1))
+        pack_transposed(net.w_back, named["W"])
         pack(net.w_in, named["W_in"])
         pack(net.w_y, named["W_y"])
         if net.head:

@@ -7,6 +7,7 @@ import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
@@ -38,7 +39,7 @@ def _families() -> list[str]:
 
 @cache
 def _drawable() -> set[int]:
-    paths = (font_manager.findfont(font_manager.FontProperties([name])) for name in _families())
+    paths = (font_manager.findfont(FontProperties(family=name)) for name in _families())
     return {code for path in paths for code in font_manager.get_font(path).get_charmap()}
 
 
@@ -86,7 +87,7 @@ def note(axes: Axes, text: str) -> None:
 def baseline(axes: Axes, value: float, name: str) -> None:
     axes.axhline(value, color=GREY, linestyle=":", linewidth=1)
     place = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
-    axes.annotate(name, (1, value), (-2, 2), ha="right", color=GREY, fontsize=8, **place)  # type: ignore[arg-type]
+    axes.annotate(name, (0, value), (4, 2), ha="left", color=GREY, fontsize=8, **place)  # type: ignore[arg-type]
 
 
 def png(figure: Figure) -> bytes:

@@ -30,14 +30,18 @@ def files_of(path: Path) -> list[Path]:
     return sorted(files, key=lambda file: unicodedata.normalize("NFC", file.as_posix()))
 
 
-def read_corpus(path: Path, encoding: str) -> Iterator[str]:
-    """Like `read`, but refuse at once a corpus that is too large to train on."""
+def check_corpus_size(path: Path) -> None:
     size = sum(file.stat().st_size for file in files_of(path))
     if size > MAX_CORPUS_BYTES:
         raise MobyError(
             f"{path} holds {size / 1e9:.1f} GB and the limit is {MAX_CORPUS_BYTES / 1e9:.0f} GB: "
             "train on a part of it"
         )
+
+
+def read_corpus(path: Path, encoding: str) -> Iterator[str]:
+    """Like `read`, but refuse at once a corpus that is too large to train on."""
+    check_corpus_size(path)
     return read(path, encoding)
 
 

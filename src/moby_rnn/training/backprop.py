@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from .. import threads
+from ..kernels.maths import uniforms
 from ..kernels.simd import aligned
-from ..models.base import select
+from ..models.base import assign, select
 from ..models.network import Network
 from ..text.alphabet import Alphabet
 from .limits import shard_count
@@ -67,8 +68,7 @@ class Backprop(Learner):
                 1 / inputs.size,
                 None if keep is None else keep[:, part],
             )
-            for whole, new in zip(self.state, state, strict=True):
-                whole[part] = new
+            assign(self.state, part, state)
             if kept_weights is not None:
                 self.named_gradients[shard]["W"] *= kept_weights
             return loss
@@ -109,7 +109,5 @@ class Backprop(Learner):
 
 
 def _dropout_factors(shape: tuple[int, ...], rate: float, rng: np.random.Generator) -> np.ndarray:
-    """0 with probability `rate` (to 1/256), else the factor that keeps the mean at 1."""
-    size, dropped = math.prod(shape), min(round(rate * 256), 255)
-    noise = rng.bit_generator.random_raw(-(-size // 8)).view(np.uint8)[:size].reshape(shape)
-    return (noise >= dropped) * np.float32(256 / (256 - dropped))
+    """0 with probability `rate`, else the factor that keeps the mean at 1."""
+    return (uniforms(shape, rng) > rate) * np.float32(1 / (1 - rate))

@@ -2,11 +2,7 @@
 
 The text is N rows, followed by T − 1 rows of zeros, and layer t trains on rows t … N + t − 1. So
 for row j, layer t sees character j + t and the context that layer t − 1 has just made of the one
-before. Each layer is a Bernoulli RBM with visibles v = (context, character), and moves by
-
-    ΔW = rate · mean(v₀ᵀ·h₀ − vₖᵀ·hₖ)
-
-where h₀ are the data's mean hiddens, and vₖ, hₖ are the means after k steps from a draw of h₀.
+before. All layers then move together, by the rule in contrastive_kernel.py.
 """
 
 import math
@@ -14,14 +10,15 @@ import math
 import numpy as np
 
 from .. import threads
-from ..kernels.maths import bernoulli, squashed
+from ..kernels.maths import uniforms
 from ..kernels.products import pack
-from ..models.base import Arrays
+from ..kernels.simd import aligned
 from ..models.rbm import Rbm, run_chain
+from .contrastive_kernel import Chain, Layers, Scratch, contrast
 from .supervisor import Learner
 
 ZERO_CONTEXT = -30.0  # `fresh` at this value makes the fresh context 0, to 1e-13
-_GROUP = 4  # layers in one thread's task
+_GROUPS = 8  # of layers, each a task for one thread
 
 
 def initialise(network: Rbm, counts: np.ndarray, rng: np.random.Generator) -> None:
@@ -31,31 +28,6 @@ def initialise(network: Rbm, counts: np.ndarray, rng: np.random.Generator) -> No
     share = (counts + 1) / (counts.sum() + len(counts) + 1)
     network.weights["b_v"][:] = np.log(share / (1 - share))
     network.weights["fresh"][:] = ZERO_CONTEXT
-
-
-def statistics(
-    rbm: Arrays, c0: np.ndarray, x0: np.ndarray, a: np.ndarray, k: int, rng: np.random.Generator
-) -> tuple[Arrays, float]:
-    """The CD-k sums for some layers, and the squared error of the character's reconstruction.
-
-    c0 and a are (layers, B, H) and x0 is (layers, B, V), one-hot or zero.
-    """
-    w, u = rbm["W"], rbm["U"]
-    h0 = h = squashed(a + x0 @ u)
-    for _ in range(k):
-        drawn = bernoulli(h, rng)
-        c = squashed(drawn @ w.mT + rbm["b_c"][:, None])
-        x = squashed(drawn @ u.mT + rbm["b_v"][:, None])
-        h = squashed(c @ w + x @ u + rbm["b_h"][:, None])
-    missed = x0 - x
-    sums = {
-        "W": c0.mT @ h0 - c.mT @ h,
-        "U": x0.mT @ h0 - x.mT @ h,
-        "b_h": (h0 - h).sum(axis=1),
-        "b_c": (c0 - c).sum(axis=1),
-        "b_v": missed.sum(axis=1),
-    }
-    return sums, float(np.vdot(missed, missed))
 
 
 class ContrastiveDivergence(Learner):
@@ -78,6 +50,10 @@ class ContrastiveDivergence(Learner):
         self.network, self.ids, self.depth, self.rate = network, ids, depth, rate
         self.chars_per_step, self.steps, self.k, self.seed = rows, steps, k, seed
         self.arrays = {}
+        width = network.shape.width
+        self.chain_buffers = aligned((2, depth, rows, width))
+        groups = threads.split(depth, _GROUPS)
+        self.tasks = [(group, Scratch.allocate(rows, width, network.symbols)) for group in groups]
         # Stepping by a number coprime to N visits each row once an epoch, in a scattered order.
         self.stride = int(len(ids) * 0.618)
         while math.gcd(self.stride, len(ids)) != 1:
@@ -92,35 +68,33 @@ class ContrastiveDivergence(Learner):
         return np.where(offsets < count, ids, self.network.start + 1)
 
     def update(self, step: int) -> float:
-        network, seen = self.network, self.characters(step)
-        contexts, a = self._chain(seen)
-        stacked = network.shape.positions > 1
-        rate = self.rate * min(1.0, 2 * (1 - step / self.steps)) / seen.shape[1]
+        network, chain = self.network, self._chain(self.characters(step))
+        rbm = Layers(*(network.weights[name] for name in Layers._fields))
+        stacked = len(rbm.W) > 1
+        rate = self.rate * min(1.0, 2 * (1 - step / self.steps)) / self.chars_per_step
 
-        def learn(layers: slice) -> tuple[Arrays, float]:
-            own = layers if stacked else slice(None)
-            rbm = {name: array[own] for name, array in network.weights.items()}
-            x0 = (seen[layers, :, None] == np.arange(network.symbols)).astype(np.float32)
+        def learn(task: tuple[slice, Scratch]) -> tuple[float, Layers]:
+            """A stack's layers move at once. A shared RBM moves by their mean, afterwards."""
+            layers, scratch = task
             rng = np.random.default_rng([self.seed, step, layers.start])
-            with np.errstate(all="ignore"):  # the supervisor reports divergence
-                sums, error = statistics(rbm, contexts[layers], x0, a[layers], self.k, rng)
-                if stacked:
-                    self._apply(sums, own, rate)
-                    return {}, error
-                return {name: each.sum(axis=0) for name, each in sums.items()}, error
+            noise = uniforms((layers.stop - layers.start, self.k, *scratch.drawn.shape), rng)
+            out = rbm if stacked else Layers(*map(np.zeros_like, rbm))
+            error = contrast(rbm, network.packed.w, chain, layers.start, noise, rate, out, scratch)
+            if stacked:
+                pack(network.packed.w[layers], rbm.W[layers])
+            return error, out
 
-        results = threads.each(learn, threads.split(self.depth, self.depth // _GROUP))
+        errors, changes = zip(*threads.each(learn, self.tasks), strict=True)
         if not stacked:
-            parts = [sums for sums, _ in results]
-            totals = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
-            self._apply(totals, slice(None), rate / self.depth)
-        return sum(error for _, error in results) / seen.size
+            for weights, *parts in zip(rbm, *changes, strict=True):
+                weights += sum(parts) / self.depth
+            pack(network.packed.w, rbm.W)
+        return sum(errors) / chain.seen.size
 
-    def _chain(self, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each layer's context and its input to the hidden units, (T, B, H), by today's weights."""
-        network = self.network
+    def _chain(self, seen: np.ndarray) -> Chain:
+        """Run the chain of contexts with the weights as they now stand."""
+        network, (contexts, a) = self.network, self.chain_buffers
         inputs = np.vstack([np.full_like(seen[:1], network.start), seen[:-1]])
-        contexts, a = np.empty((2, *seen.shape, network.shape.width), np.float32)
 
         def run(part: slice) -> None:
             tape = network.tape(inputs[:, part], network.new_state(part.stop - part.start))
@@ -129,11 +103,4 @@ class ContrastiveDivergence(Learner):
             a[:, part] = tape.hidden.a.reshape(self.depth, -1, a.shape[2])
 
         threads.each(run, threads.split(seen.shape[1], max(2, seen.shape[1] // 32)))
-        return contexts, a
-
-    def _apply(self, sums: Arrays, layers: slice, rate: float) -> None:
-        weights = self.network.weights
-        for name, change in sums.items():
-            change *= rate
-            weights[name][layers] += change
-        pack(self.network.packed.w[layers], weights["W"][layers])
+        return Chain(seen, contexts, a)

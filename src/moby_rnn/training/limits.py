@@ -11,8 +11,8 @@ MAX_WEIGHTS = 500_000_000
 
 
 def shard_count(streams: int, weights: int) -> int:
-    """Into how many parts a batch is cut: 16 streams each, and fewer if gradients are large."""
-    wanted = min(streams // 16, 2**23 // weights, 16)
+    """Into how many parts a batch is cut: at least 12 streams each, and fewer if gradients are large."""
+    wanted = min(streams // 12, 2**23 // weights, 16)
     return 1 << max(wanted, 1 + (streams >= 4)).bit_length() - 1
 
 

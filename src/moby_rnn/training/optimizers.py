@@ -11,9 +11,9 @@ from ..kernels.simd import LANES, aligned, at_least, at_most, load, splat, sqrt,
 from ..models.network import Network
 
 BETA1, BETA2, MOMENTUM = 0.9, 0.99, 0.95
-TABLE_BOOST = 3.0  # few characters touch a row of a table, so Adam moves it faster
+TABLE_BOOST = 7.0  # few characters touch a row of a table, so Adam moves it faster
 NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315  # Jordan et al.'s quintic, from "Muon" (2024)
-NEWTON_SCHULZ_STEPS = 4
+NEWTON_SCHULZ_STEPS = 3
 _BLOCK = 1 << 17  # weights in one thread's task
 
 

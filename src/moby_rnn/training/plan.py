@@ -7,13 +7,18 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from ..models.network import size_of
 from .limits import check_size
 
-EPOCHS = 16
+EPOCHS = 16.0
 MIN_UPDATES = 200
+MAX_CHARS_PER_UPDATE = 4096
+CONTINUING_PACE = 0.3  # on the rates, with init_from
 MAX_WORK = 5e12  # multiply-adds in forward passes: about four minutes on two cores
 MAX_CHARS = 50_000_000
-MUON_RATES = {"rbm": 0.1, "tanh": 0.02, "gru": 0.02, "lstm": 0.02}
+GATED = "gru", "lstm"  # dropping recurrent weights helps these, and ruins the others
+LEARNING_RATES = {"muon": 0.014, "adam": 0.005, "adagrad": 0.1}
+MUON_RATES = {"rbm": 0.07, "tanh": 0.025, "gru": 0.025, "lstm": 0.035}
 
 
 @dataclass(frozen=True)
@@ -61,24 +66,39 @@ def steps_for(epochs: float, chars: int, chars_per_step: int) -> int:
     return max(1, round(epochs * chars / chars_per_step))
 
 
-def make_plan(block: Any, shape: Any, depth: int, chars: int) -> Plan:
+def streams_for(total_chars: float, depth: int) -> int:
+    """An update takes about the square root of all the characters that will be read."""
+    streams = max(1, round(min(MAX_CHARS_PER_UPDATE, math.sqrt(total_chars)) / depth))
+    unit = 16 if streams > 24 else 8 if streams > 6 else 1  # so that the shards are even
+    return round(streams / unit) * unit
+
+
+def make_plan(block: Any, shape: Any, depth: int, chars: int, parent: dict | None = None) -> Plan:
+    """`parent` holds the settings of the model that training continues from."""
     cell = getattr(shape, "cell", "rbm")
-    epochs = given(block.epochs, bounded_epochs(EPOCHS, chars, work_per_char(shape)))
-    streams = 2 ** round(math.log2(max(1, min(4096, math.sqrt(epochs * chars)) / depth)))
-    window, batch_size = batching(given(block.batch_size, streams), depth, chars)
+    enough = EPOCHS
+    if cell == "rbm":  # a narrow one levels off sooner
+        enough = min(EPOCHS, max(8, shape.width / 14))
+    epochs = given(block.epochs, bounded_epochs(enough, chars, work_per_char(shape)))
+    streams = given(block.batch_size, streams_for(epochs * chars, depth))
+    window, batch_size = batching(streams, depth, chars)
     steps = steps_for(epochs, chars, window * batch_size)
     if block.epochs == "auto" and steps < MIN_UPDATES:
         steps, epochs = MIN_UPDATES, MIN_UPDATES * window * batch_size / chars
     check_size(shape, window, batch_size)
-    return Plan(
-        epochs=epochs,
-        steps=steps,
-        window=window,
-        batch_size=batch_size,
-        optimizer=block.optimizer,
-        learning_rate=given(block.learning_rate, 0.1 if block.optimizer == "adagrad" else 0.01),
-        muon_rate=given(block.muon_rate, MUON_RATES[cell]),
-        weight_decay=given(block.weight_decay, 0.01),
-        weight_dropout=given(block.weight_dropout, 0.0),
-        dropout=given(getattr(block, "dropout", 0.0), 0.0),
-    )
+
+    # The risk of memorising: weights for each character of text, if it is read often enough.
+    risk = size_of(shape.layout()) / chars * min(1, epochs / enough)
+    dropout = min(0.6, max(0.0, 0.2 + 0.13 * math.log(risk)))
+    automatic = {
+        "weight_decay": min(0.4, 0.1 * risk**0.6),
+        "weight_dropout": dropout if cell in GATED else 0.0,
+        "dropout": 0.0 if cell == "rbm" else dropout / 2,
+    }
+    if parent:  # a short new text must not decay away what was learnt from a long one
+        automatic = {key: min(value, parent.get(key, 0.0)) for key, value in automatic.items()}
+    pace = CONTINUING_PACE if parent else 1
+    automatic["learning_rate"] = pace * LEARNING_RATES[block.optimizer]
+    automatic["muon_rate"] = pace * MUON_RATES.get(cell, MUON_RATES["tanh"])
+    chosen = {key: given(getattr(block, key, "auto"), value) for key, value in automatic.items()}
+    return Plan(epochs, steps, window, batch_size, block.optimizer, **chosen)

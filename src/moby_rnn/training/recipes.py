@@ -70,8 +70,9 @@ class Job:
             self.figures[name] = measure.exact(model, self.alphabet, sample).bits_per_char
 
     def plan_for(self, shape: Any) -> plan.Plan:
-        settings = self.settings
-        made = plan.make_plan(settings.recipe, shape, settings.temporal_depth, len(self.ids))
+        block, depth = self.settings.recipe, self.settings.temporal_depth
+        parent = self.parent.settings if self.parent else None
+        made = plan.make_plan(block, shape, depth, len(self.ids), parent)
         self.resolved |= asdict(made)
         return made
 
@@ -117,7 +118,7 @@ def stack_rbm(job: Job) -> Storable:
     differences, stack = stack, tied.recast(positions=depth, centred=True)
     if differences:
         stack.flat += differences.flat
-    epochs = job.resolved["untied_epochs"] = plan.given(block.untied_epochs, tied_plan.epochs / 16)
+    epochs = job.resolved["untied_epochs"] = plan.given(block.untied_epochs, tied_plan.epochs / 25)
     untied_plan = replace(
         tied_plan,
         steps=plan.steps_for(epochs, chars, window * streams),

@@ -67,9 +67,7 @@ def training(
     layout = described, alphabet.symbols, corpus.val_start, corpus.test_start
     key = fingerprint(layout, corpus.ids, *parent_arrays)
     with claim(checkpoint_dir, key) as checkpoints:
-        supervisor = Supervisor(
-            alphabet, train, corpus.validation, settings.temporal_depth, checkpoints, show_progress
-        )
+        supervisor = Supervisor(alphabet, train, corpus.validation, checkpoints, show_progress)
         has_test_split = len(corpus.test.ids) > 0
         job = Job(settings, alphabet, train.ids, counts, has_test_split, parent, supervisor)
         with threads.serial_blas():

@@ -19,6 +19,7 @@ from .checkpoints import Checkpoints
 
 log = logging.getLogger(__name__)
 REPORTS = 20  # a validation and a checkpoint every 5%
+_NOISE = 0.03  # bits per character; a smaller rise may be undone as the rate falls
 _BLOWN_UP = 50.0  # bits per character that no working model reaches
 
 
@@ -62,7 +63,6 @@ class Supervisor:
     alphabet: Alphabet
     train: Passage
     validation: Passage
-    depth: int
     checkpoints: Checkpoints
     show_progress: bool
     history: list[dict[str, Any]] = field(default_factory=list)
@@ -131,7 +131,7 @@ class Supervisor:
         bits = figures.get("val_bits_per_char")
         guessing = math.log2(len(self.alphabet)) + 1
         if bits is None:
-            sample = self.train.head(4096)
+            sample = self.train.head(256)
             bits = max(guessing, measure.exact(network, self.alphabet, sample).bits_per_char)
         if not math.isfinite(bits):
             progress.stopped = "diverged"
@@ -142,16 +142,16 @@ class Supervisor:
         progress.rows.append(row)
         if self.show_progress:
             _report(progress.step / learner.steps, row, learner.show())
-        progress.since_best += 1
         if progress.best_bits is None or bits <= progress.best_bits:
             progress.best_bits, progress.best_step, progress.since_best = bits, progress.step, 0
             best[:] = network.flat
-        elif patience and progress.since_best >= patience:
-            progress.stopped = "early"
+        elif progress.best_step and bits > progress.best_bits + _NOISE:
+            progress.since_best += 1
+            progress.stopped = "early" if progress.since_best == patience else ""
 
     def _validate(self, network: Network) -> dict[str, float]:
         sample = self.validation.head(max(8192, min(65536, 2**25 // len(self.alphabet))))
-        tally = measure.quick(network, self.alphabet, sample, self.depth)
+        tally = measure.exact(network, self.alphabet, sample)
         figures = {"val_bits_per_char": tally.bits_per_char, "next_step_accuracy": tally.accuracy}
         if network.is_rbm:
             figures["reconstruction_accuracy"] = measure.reconstruction_accuracy(
@@ -172,6 +172,8 @@ class Supervisor:
             log.warning("training diverged at %s; %s. Try a lower learning_rate", where, kept)
         elif not learner.may_worsen and last > (progress.best_bits or 0) + 0.5:
             log.warning("the validation loss rose to %.2f bits by %s; %s", last, where, kept)
+        elif not progress.best_step:
+            log.warning("training never improved on the starting weights, so those are kept")
         elif progress.stopped:
             log.info("stopped early at %s, as validation no longer improved; %s", where, kept)
 

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: repro setup test lint bench
+
+repro: setup
+	.venv/bin/dvc repro
+
+test: setup
+	.venv/bin/pytest -n 2 --dist worksteal
+
+lint: setup
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+bench: .venv/.bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv/bin/python -m benchmarks.against_peers $(ARGS)
+
+setup: .venv/.ready
+
+.venv/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@
+
+.venv/.bench: .venv/.ready
+	.venv/bin/python -m pip install --quiet -c constraints.txt -e ".[bench]"
+	touch $@

@@ -1,0 +1,1 @@
+"""Speed and scaling measurements: see docs/performance.md."""

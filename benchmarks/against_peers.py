@@ -1,0 +1,219 @@
+"""Characters a second, for us and for the peers in turn: `make bench`, or `make bench ARGS=lstm`.
+
+Our side goes through the public API, set-up included. The peers are timed once warm, with their
+data in place, after a check that they give our loss and gradients from the same weights.
+"""
+
+import math
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+THREADS = 2
+if hasattr(os, "sched_setaffinity"):  # JAX has no setting for its threads; it uses what it may
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
+os.environ["MOBY_RNN_THREADS"] = str(THREADS)
+
+import numpy as np  # noqa: E402
+import torch  # noqa: E402
+
+import moby_rnn  # noqa: E402
+from moby_rnn import threads  # noqa: E402
+
+from .jax_peer import JaxPeer  # noqa: E402
+from .plain_peers import cd_trainer, min_char_rnn_trainer  # noqa: E402
+from .torch_peer import TorchPeer  # noqa: E402
+
+ROUNDS, WINDOW = 3, 64
+SECONDS = 0.5  # for a peer's turn; ours is twice that, since it includes set-up
+RECIPES = {"rbm": "shared_rbm", "tanh": "rnn", "gru": "gru", "lstm": "lstm"}
+NOVEL = (Path(__file__).parents[1] / "data/moby.txt").read_text(encoding="utf-8")[:100_000]
+Runner = Callable[[int], Any]  # does so many units of work
+
+
+class Race(NamedTuple):
+    runners: dict[str, Runner]  # ours first
+    chars_per_unit: int
+    flops_per_char: float = 0  # in matrix products
+
+
+def fit(text: str, chars: int, **settings: Any) -> moby_rnn.Model:
+    """Train on about so many characters, with nothing held out."""
+    nothing_held_out = {"val_fraction": 0, "test_fraction": 0, "progress": False}
+    return moby_rnn.train(text, epochs=chars / len(text), **nothing_held_out, **settings)
+
+
+def text_with(symbols: int) -> tuple[str, str]:
+    if symbols == 40:
+        return moby_rnn.train(NOVEL, model="ngram", order=1).normalise(NOVEL).strip(), "folded"
+    ranks = np.random.default_rng(0).zipf(1.2, 30_000) % symbols
+    return "".join(chr(0x4E00 + rank) for rank in [*ranks, *range(symbols)]), "verbatim"
+
+
+def set_up(cell: str, width: int = 128, batch: int = 64, layers: int = 1, symbols: int = 40) -> Any:
+    """Our way to train, a model from it, a window of ids, and checked peers with its weights."""
+    text, alphabet = text_with(symbols)
+    settings = {"model": RECIPES[cell], "context_size": width, "batch_size": batch}
+    settings |= {"alphabet": alphabet, "optimizer": "adam", "learning_rate": 0.003}
+    settings |= {"weight_decay": 0, "weight_dropout": 0}
+    settings |= {} if cell == "rbm" else {"layers": layers, "dropout": 0}
+    ours = lambda steps: fit(text, steps * batch * WINDOW, **settings)  # noqa: E731
+    model = ours(2)
+    network, ids = model._trained.predictor, model._trained.alphabet.encode(text).astype(int)
+    window = ids[: (WINDOW + 1) * batch].reshape(batch, -1).T.copy()
+    few, gradient = window[:9, :4], network.views(np.zeros_like(network.flat))
+    state, scale = network.new_state(few.shape[1]), 1 / few[1:].size
+    loss, _ = network.backpropagate(few[:-1], few[1:], state, gradient, scale)
+    peers = {"PyTorch": TorchPeer(cell, network.weights), "JAX": JaxPeer(cell, network.weights)}
+    for peer in peers.values():
+        peer.check(few, loss * scale, gradient)
+    return ours, model, window, peers
+
+
+def training(cell: str, **shape: int) -> Race:
+    ours, model, window, peers = set_up(cell, **shape)
+    weights = model._trained.predictor.weights
+    flops = 6 * sum(weights[name].size for name in ("W", "W_in", "W_y") if name in weights)
+    runners = {name: peer.trainer(window) for name, peer in peers.items()}
+    return Race({"ours": ours, **runners}, window[1:].size, flops)
+
+
+def sampling(cell: str, streams: int) -> Race:
+    _, model, _, peers = set_up(cell)
+    length = 256
+
+    def ours(units: int) -> Any:
+        return model.generate_many(streams, length=units * length)
+
+    runners = {name: peer.sampler(streams, length) for name, peer in peers.items()}
+    return Race({"ours": ours, **runners}, streams * length)
+
+
+def scoring(cell: str) -> Race:
+    _, model, window, peers = set_up(cell)
+    ids = window.T.reshape(-1, 1)[:2049]
+    piece = model._trained.alphabet.decode(ids[1:])
+    runners = {name: peer.scorer(ids) for name, peer in peers.items()}
+    return Race({"ours": lambda units: model.score(piece * units), **runners}, len(piece))
+
+
+def contrastive_divergence() -> Race:
+    text, rows, ids = text_with(40)[0], 64, np.random.default_rng(0).integers(40, size=(WINDOW, 64))
+    return Race(
+        {
+            "ours": lambda steps: fit(text, steps * rows, model="stack_rbm_cd", batch_size=rows),
+            "NumPy": cd_trainer(np, ids, 40, 128),
+            "PyTorch": cd_trainer(torch, ids, 40, 128),
+        },
+        ids.size,  # layer-steps
+    )
+
+
+def min_char_rnn() -> Race:
+    text, ids = text_with(40)[0], np.random.default_rng(0).integers(40, size=10_000)
+    settings = {"model": "min_char_rnn", "context_size": 100, "temporal_depth": 25}
+    ours = lambda steps: fit(text, steps * 25, **settings)  # noqa: E731
+    return Race({"ours": ours, "NumPy": min_char_rnn_trainer(ids, 40, 100, 25)}, 25)
+
+
+def two_threads_against_one(cell: str, width: int) -> Race:
+    ours = set_up(cell, width)[0]
+
+    def alone(steps: int) -> moby_rnn.Model:
+        os.environ["MOBY_RNN_THREADS"] = "1"
+        model = ours(steps)
+        os.environ["MOBY_RNN_THREADS"] = str(THREADS)
+        return model
+
+    assert ours(5)._trained.predictor.flat.tobytes() == alone(5)._trained.predictor.flat.tobytes()
+    return Race({"ours": ours, "1 thread": alone}, 64 * WINDOW)
+
+
+def races() -> Iterator[tuple[str, float, Callable[[], Race]]]:
+    """Each one's name, its target ratio, and how to set it up."""
+    for cell, targets in {"rbm": (10, 7), "tanh": (2.5, 2), "gru": (2, 2), "lstm": (2, 2)}.items():
+        for width, target in zip((128, 256), targets, strict=True):
+            yield f"train {cell} {width}", target, partial(training, cell, width=width)
+    yield "train stack by CD", 2, contrastive_divergence
+    yield "train min_char_rnn", 5, min_char_rnn
+    for cell in RECIPES:
+        yield f"sample {cell}, 1 stream", 5, partial(sampling, cell, 1)
+        yield f"sample {cell}, 64 streams", 2, partial(sampling, cell, 64)
+        yield f"score {cell}", 2, partial(scoring, cell)
+    for cell, width in (("rbm", 128), ("lstm", 256)):
+        yield f"threads, {cell} {width}", 1.7, partial(two_threads_against_one, cell, width)
+    for cell in RECIPES:
+        # The peers' RBM holds N·V·H floats several times over, so it gets fewer streams.
+        large = {"symbols": 4700} | ({"batch": 4} if cell == "rbm" else {})
+        deep = [] if cell == "rbm" else [{"layers": 2}]
+        for shape in [{"width": 100}, {"width": 512}, *deep, {"batch": 1}, {"batch": 200}, large]:
+            name = ", ".join(f"{key} {value}" for key, value in shape.items())
+            yield f"odd {cell}, {name}", 1, partial(training, cell, **shape)
+
+
+def seconds(runner: Runner, units: int) -> float:
+    start = time.perf_counter()
+    runner(units)
+    return time.perf_counter() - start
+
+
+def units_for(runner: Runner, wanted: float) -> int:
+    """Warm the runner, and find how much work takes about `wanted` seconds."""
+    runner(1)
+    units = 1
+    while (taken := seconds(runner, units)) < wanted / 4:
+        units *= 4
+    return math.ceil(units * wanted / taken)
+
+
+def product_limit() -> float:
+    """Floating-point operations a second in large products, with one BLAS call on each thread."""
+    matrix = np.ones((768, 768), np.float32)
+    with threads.serial_blas():
+        both = lambda units: threads.each(lambda _: matrix @ matrix, range(units))  # noqa: E731
+        return max(8 * 2 * 768**3 / seconds(both, 8) for _ in range(5))
+
+
+def main(words: list[str]) -> None:
+    torch.set_num_threads(THREADS)
+    print("| Work | Ours | Peers | Ratio | Target | Share of the product limit |")
+    print("|---|--:|---|--:|--:|--:|")
+    odd_ratios, limits = [], []
+    for name, target, make in races():
+        if words and not any(word in name for word in words):
+            continue
+        runners, chars, flops = make()
+        units = {
+            who: units_for(run, SECONDS * (1 + (who == "ours"))) for who, run in runners.items()
+        }
+        rates: dict[str, list[float]] = {who: [] for who in runners}
+        for _ in range(ROUNDS):
+            for who, runner in runners.items():
+                time.sleep(0.1)  # until the last one's threads stop spinning
+                rates[who].append(units[who] * chars / seconds(runner, units[who]))
+        medians = {who: statistics.median(values) for who, values in rates.items()}
+        ours = medians.pop("ours")
+        ratio = ours / max(medians.values())
+        odd_ratios += [ratio] * name.startswith("odd")
+        limits.append(product_limit())
+        peers = ", ".join(f"{who} {rate / 1e3:,.1f}k" for who, rate in medians.items())
+        share = f"{ours * flops / max(limits):.0%}" if flops else ""
+        verdict = f"{target}" + " (missed)" * (ratio < target)
+        print(
+            f"| {name} | {ours / 1e3:,.1f}k | {peers} | {ratio:.2f} | {verdict} | {share} |",
+            flush=True,
+        )
+    print(f"\nProduct limit: {max(limits, default=0) / 1e9:.0f} GFLOP/s on {THREADS} threads.")
+    if odd_ratios:
+        print(
+            f"Geometric mean at odd shapes: {statistics.geometric_mean(odd_ratios):.2f} (target 2)."
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,17 @@
+"""Model and held-out text → metrics."""
+
+from pathlib import Path
+
+from _stage import model_path, result, stage
+
+from moby_rnn.evaluation import evaluate
+from moby_rnn.files import write_json
+from moby_rnn.storage import Trained
+from moby_rnn.text.corpus import Corpus
+
+with stage() as settings:
+    model = Trained.load(model_path(settings))
+    figures, confusion = evaluate(model, Corpus.load(result(settings, "corpus.ids")), settings)
+    write_json(Path("metrics/eval.json"), figures)
+    table = {"symbols": model.alphabet.decode(confusion.shown), "counts": confusion.counts.tolist()}
+    write_json(result(settings, "confusion.json"), table)

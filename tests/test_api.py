@@ -1,0 +1,170 @@
+import errno
+import itertools
+import os
+import sys
+
+import numpy as np
+import pytest
+import reference
+from conftest import ROOT, TEXT, run, small, trained
+
+import moby_rnn
+from moby_rnn import MobyError
+from moby_rnn.copying import copying
+from moby_rnn.files import read_arrays, write_arrays
+
+
+def test_import_is_light():
+    code = "import moby_rnn, sys; moby_rnn.load; print({'dvc', 'matplotlib'} & set(sys.modules))"
+    assert run(sys.executable, "-c", code).out == "set()\n"
+
+
+def test_a_file_name_is_not_mistaken_for_text():
+    with pytest.raises(MobyError, match=r"pathlib\.Path"):
+        moby_rnn.train(str(ROOT / "README.md"))
+
+
+def test_a_trailing_space_counts():
+    model = trained("lstm")
+    assert model.normalise("Call, me ") == "CALL ME "
+    assert model.next_probs("the ")[0] < 0.05 < model.next_probs("the")[0]
+    assert model.log_probs("").shape == (0,)
+
+
+@pytest.mark.parametrize("recipe", ["stack_rbm", "lstm", "ngram"])
+def test_samples_depend_on_the_seed_and_not_on_their_company(recipe):
+    model = trained(recipe)
+    many = model.generate_many(40, "Call", length=300)
+    assert many[0] == model.generate("Call", 300) != model.generate("Call", 300, seed=1)
+    assert many[:3] == model.generate_many(3, "Call", length=300)
+    assert len(set(many)) == 40
+    assert {len(text) for text in many} == {304}
+
+
+def test_samples_follow_the_models_probabilities():
+    model = trained("stack_rbm")
+    drawn = [text[-1] for text in model.generate_many(5000, "the", length=1)]
+    shares = [drawn.count(symbol) / 5000 for symbol in model.symbols]
+    np.testing.assert_allclose(shares, model.next_probs("the"), atol=0.025)
+
+
+def test_stop_text_ends_a_sample_wherever_it_falls():
+    model = trained("gru")
+    for seed in range(30):
+        whole = model.generate("he ", 2000, seed=seed)[3:]
+        expected = "HE " + whole[: whole.index("E T") + 3]
+        assert model.generate("he ", 2000, seed=seed, stop="e t") == expected
+    with pytest.raises(MobyError, match="never writes"):
+        model.generate(stop="\n")
+
+
+@pytest.mark.parametrize("recipe", ["stack_rbm", "ngram"])
+def test_a_wide_beam_finds_the_likeliest_text(recipe):
+    model = moby_rnn.train("abaacbbacab" * 30, alphabet="verbatim", **small(recipe))
+    texts = ["b" + "".join(tail) for tail in itertools.product("abc", repeat=4)]
+    best = max(model.log_probs(text).sum() for text in texts)
+    assert model.log_probs(model.beam_search("b", 4, 81)).sum() == pytest.approx(best, abs=1e-5)
+    assert model.beam_search("b", 9, 1) == model.generate("b", 9, 0)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"temperature": -1}, {"length": -1}, {"top_p": 0}, {"topk": 1}, {"sampler": "gibbs"}],
+)
+def test_bad_sampling_options(options):
+    with pytest.raises(MobyError):
+        trained("lstm").generate(**options)
+
+
+def test_gibbs_sampling_writes_text():
+    for recipe in ("stack_rbm_cd", "shared_rbm", "rnn_rbm"):
+        text = trained(recipe).generate("a", 50, sampler="gibbs")
+        assert text != trained(recipe).generate("a", 50)
+        assert len(text) == 51
+
+
+def test_new_items_are_not_in_the_list(caplog):
+    words = set(trained("ngram").normalise(TEXT).split())
+    model = moby_rnn.train("\n".join(sorted(words)), model="ngram", lines=True)
+    assert words & set(model.generate(length=2000).split())  # plain sampling does repeat them
+    items = model.new_items(50, "s")
+    assert len(set(items) - words) == 50
+    assert all(item.startswith("S") and "\n" not in item for item in items)
+    assert len(model.new_items(5, temperature=0)) <= 1
+    assert "higher temperature" in caplog.text
+
+
+@pytest.mark.parametrize("alphabet", ["folded", "verbatim"])
+def test_unknown_characters_are_counted_and_never_help(alphabet, caplog):
+    model = trained("gru", alphabet=alphabet)
+    assert model.score("白鲸记")["bits_per_char"] > np.log2(len(model.symbols))
+    marred = model.score("the water鲸")
+    assert (marred["unknown_chars"], marred["chars"]) == (1, 10)
+    for symbol in filter(str.isalnum, model.symbols):
+        assert marred["bits_per_char"] >= model.score("the water" + symbol)["bits_per_char"] - 1e-6
+    assert model.generate("a鲸", 5).startswith(model.normalise("a鲸"))
+    assert "not in the model's alphabet" in caplog.text
+    assert len(model.log_probs("a鲸\r\nb")) == len(model.normalise("a鲸\r\nb"))
+
+
+def test_lines_are_scored_apart():
+    model = trained("lstm")
+    rows = model.score_lines("the sea\r\n\nzqxj")
+    assert [row["line"] for row in rows] == [1, 3]
+    assert (
+        rows[1]["bits_per_char"] == model.score("zqxj")["bits_per_char"] > rows[0]["bits_per_char"]
+    )
+
+
+def test_copying_report():
+    alphabet = trained("ngram")._trained.alphabet
+    reports = copying(alphabet, alphabet.encode("the white whale"), ["A WHITE WHALE ZZ", ""])
+    assert reports == [{"longest_copy": 12, "real_word_share": 0.5}, {"longest_copy": 0}]
+
+
+def test_exported_rbms_give_the_models_predictions(tmp_path):
+    model = trained("stack_rbm")
+    paths = model.export(tmp_path, "whale")
+    assert [path.name for path in paths] == [f"whale-{t}-state.npz" for t in range(8)]
+    rbms, text = [dict(np.load(path)) for path in paths], "CALL ME ISHMAEL"
+    context, log_probs = rbms[0]["fresh_context"], []
+    for rbm, symbol in zip(itertools.cycle(rbms), text, strict=False):
+        visibles = np.hstack([np.tile(context, (40, 1)), np.eye(40)])
+        hidden, k = visibles @ rbm["W"] + rbm["b_h"], list(rbm["symbols"]).index(symbol)
+        log_probs.append(
+            reference.log_softmax(visibles @ rbm["b_v"] + np.logaddexp(0, hidden).sum(1))[k]
+        )
+        context = reference.sigmoid(hidden[k])
+    np.testing.assert_allclose(model.log_probs(text), log_probs, atol=1e-4)
+
+
+@pytest.mark.parametrize("recipe", ["stack_rbm", "mix"])
+def test_damaged_files_are_named(recipe, tmp_path, rng):
+    path = tmp_path / "model.npz"
+    trained(recipe).save(path)
+    whole, (header, arrays) = path.read_bytes(), read_arrays(path)
+    for data in (b"", b"text", *(whole[:cut] for cut in rng.integers(len(whole), size=10))):
+        path.write_bytes(data)
+        with pytest.raises(MobyError, match="cut short"):
+            moby_rnn.load(path)
+    for name in arrays.keys() - {"items", "W_in"}:
+        write_arrays(path, header, arrays | {name: arrays[name][:-1]})
+        with pytest.raises(MobyError, match="damaged"):
+            moby_rnn.load(path)
+    np.savez(path, header=np.array([{}], object))
+    with pytest.raises(MobyError, match="not a Moby RNN model"):
+        moby_rnn.load(path)
+    write_arrays(path, header | {"format": 2}, arrays)
+    with pytest.raises(MobyError, match=r"format 2 .* upgrade"):
+        moby_rnn.load(path)
+
+
+def test_a_full_disk_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "model.npz").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(MobyError, match="No space left"):
+        trained("rnn").save(tmp_path / "model.npz")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

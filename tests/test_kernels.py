@@ -1,0 +1,128 @@
+import difflib
+import shutil
+import sys
+
+import numba
+import numpy as np
+import pytest
+from conftest import ROOT, run
+
+from moby_rnn.kernels import maths
+from moby_rnn.kernels.automaton import longest_common_run
+from moby_rnn.kernels.jit import routine
+from moby_rnn.kernels.products import add_product, pack, panels_for
+from moby_rnn.kernels.simd import LANES, load, store
+from moby_rnn.kernels.softmax import Rule, draw_rows, log_softmax
+
+
+def pointwise(function, x):
+    @numba.njit
+    def apply(out, values):
+        for j in range(0, len(values), LANES):
+            store(out, j, function(load(values, j)))
+
+    out = np.empty_like(x)
+    apply(out, x)
+    return out
+
+
+@pytest.mark.parametrize(
+    ("function", "exact", "low", "high", "relative", "absolute"),
+    [
+        (maths.exp, np.exp, -50, 50, 3e-7, 0),
+        (maths.sigmoid, lambda x: 1 / (1 + np.exp(-x)), -50, 50, 4e-7, 0),
+        (maths.tanh, np.tanh, -30, 30, 0, 3e-7),
+        (maths.log_mantissa, np.log, 1, 2, 0, 2e-7),
+    ],
+)
+def test_approximations_keep_their_stated_bounds(function, exact, low, high, relative, absolute):
+    x = np.linspace(low, high, 1_000_003, dtype=np.float32)
+    np.testing.assert_allclose(pointwise(function, x), exact(x.astype(float)), relative, absolute)
+
+
+def test_nan_is_not_hidden_and_infinity_saturates():
+    out = maths.squashed(np.array([np.nan, np.inf, -np.inf], np.float32))
+    assert np.isnan(out[0])
+    np.testing.assert_allclose(out[1:], [1, 0], atol=1e-20)
+
+
+def test_python_floats_do_not_widen_vectors():
+    @routine
+    def lose_small_term(x):
+        return (x + 1.0) - 1.0
+
+    assert pointwise(lose_small_term, np.array([1e-10], np.float32)) == 0
+
+
+def test_products_of_any_shape_stay_inside_their_output(rng):
+    product = numba.njit(lambda out, a, w: add_product(out, a, w))
+    for rows in [*range(1, 18), 47, 48, 49, 101]:
+        depth, width = rng.integers(1, 600), rng.integers(1, 200)
+        a, w = (
+            rng.normal(size=(rows, depth)).astype("f"),
+            rng.normal(size=(1, depth, width)).astype("f"),
+        )
+        panels, frame = panels_for(w.shape), np.ones((rows + 2, width + 2), np.float32)
+        pack(panels, w)
+        product(frame[1:-1, 1:-1], a, panels[0])
+        np.testing.assert_allclose(frame, 1 + np.pad(a.astype(float) @ w[0], 1), atol=3e-4)
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        (Rule(), [0.1, 0.4, 0.2, 0.3]),
+        (Rule(0.5), np.array([1, 16, 4, 9]) / 30),
+        (Rule(0.0), [0, 1, 0, 0]),
+        (Rule(1e-8), [0, 1, 0, 0]),
+        (Rule(top_k=2), np.array([0, 4, 0, 3]) / 7),
+        (Rule(top_p=0.75), np.array([0, 4, 2, 3]) / 9),
+        (Rule(top_k=3, top_p=0.3), [0, 1, 0, 0]),
+    ],
+)
+def test_draws_follow_the_rule(rule, expected):
+    uniforms = (np.arange(2000) + 0.5) / 2000
+    scores = np.tile(np.log([1, 4, 2, 3], dtype=np.float32), (len(uniforms), 1))
+    drawn = np.empty(len(uniforms), np.int32)
+    draw_rows(drawn, scores, rule, uniforms, np.empty(4, np.float32))
+    np.testing.assert_allclose(np.bincount(drawn, minlength=4) / len(drawn), expected, atol=1e-3)
+
+
+def test_log_softmax_at_extremes():
+    scores = np.array([[1000, 0, -1000], [-500, -500, -500]], np.float32)
+    expected = [[0, -1000, -2000], [-np.log(3)] * 3]
+    np.testing.assert_allclose(log_softmax(scores), expected, atol=1e-6)
+
+
+def test_longest_common_run_agrees_with_difflib(rng):
+    for _ in range(200):
+        symbols = rng.integers(1, 5)
+        short, long = (rng.integers(symbols, size=rng.integers(size)) for size in (30, 200))
+        match = difflib.SequenceMatcher(None, list(short), list(long), False).find_longest_match()
+        assert longest_common_run(short, long, symbols) == match.size
+
+
+PROBE = """
+import numpy as np
+from moby_rnn.kernels import softmax
+print(softmax.log_softmax(np.zeros((1, 2), "f"))[0, 0], len(softmax._log_softmax.stats.cache_hits))
+"""
+
+
+def test_cache_serves_a_copy_but_not_an_edited_callee(tmp_path):
+    def probe(copy, cache="cache"):
+        env = {"PYTHONPATH": str(tmp_path / copy), "MOBY_RNN_CACHE": str(tmp_path / cache)}
+        value, hits = run(sys.executable, "-c", PROBE, env=env).out.split()
+        return round(float(value), 3), int(hits)
+
+    for copy in ("first", "second"):
+        shutil.copytree(ROOT / "src", tmp_path / copy, copy_function=shutil.copy)
+    assert probe("first") == (-0.693, 0)
+    assert probe("second") == (-0.693, 1)
+    callee = tmp_path / "second/moby_rnn/kernels/maths.py"
+    callee.write_text(
+        callee.read_text().replace("return power_of_two(n)", "return 2.0 * power_of_two(n)")
+    )
+    assert probe("second") == (-1.386, 0)
+    (tmp_path / "blocked").touch()  # a cache folder that cannot be made
+    assert probe("first", cache="blocked") == (-0.693, 0)

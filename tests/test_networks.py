@@ -1,0 +1,150 @@
+"""The compiled networks against float64 references, finite differences and enumeration."""
+
+import itertools
+
+import numpy as np
+import pytest
+import reference
+
+from moby_rnn.models.gibbs import ClampedGibbs, reconstruct
+from moby_rnn.models.rbm import Rbm, RbmShape
+from moby_rnn.models.rbm_head import WEIGHT_LIMIT
+from moby_rnn.models.recurrent import Recurrent, RecurrentShape
+
+SHAPES = [
+    RbmShape(5, 7),
+    RbmShape(23, 18, centred=True),
+    RbmShape(5, 7, positions=3, centred=True),
+    RbmShape(5, 7, positions=3, lines=True),
+    RbmShape(5, 7, positions=4, reset_every=4),
+    *(RecurrentShape(5, 7, cell) for cell in ("tanh", "gru", "lstm")),
+    *(RecurrentShape(19, 17, cell, layers=3) for cell in ("tanh", "gru", "lstm")),
+    RecurrentShape(5, 7, "tanh", layers=2, rbm_width=6),
+]
+
+
+def random_network(shape, rng, spread=0.5):
+    network = Rbm(shape) if isinstance(shape, RbmShape) else Recurrent(shape)
+    for array in network.weights.values():
+        array[:] = rng.normal(0, spread, array.shape)
+    network.repack()
+    return network
+
+
+def random_window(network, rng, steps=6, streams=5):
+    """Inputs with restarts among them, and a state that is not fresh."""
+    inputs = rng.integers(network.symbols, size=(steps, streams))
+    inputs[0, 0] = inputs[3, -1] = network.start
+    state = network.new_state(streams, offset=2)
+    state[0][:] = rng.normal(0, 0.5, state[0].shape)
+    return inputs, state
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_forward_matches_the_equations(shape, rng):
+    network = random_network(shape, rng)
+    inputs, state = random_window(network, rng)
+    expected = reference.log_probs(shape, reference.as_float64(network), inputs, state)
+    np.testing.assert_allclose(network.predict(inputs, state)[0], expected, atol=3e-5)
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_every_gradient_matches_finite_differences(shape, rng):
+    network = random_network(shape, rng)
+    inputs, state = random_window(network, rng)
+    targets = rng.integers(shape.symbols, size=inputs.shape)
+    keep = None
+    if isinstance(shape, RecurrentShape):
+        keep = rng.choice([0, 1.25], (shape.layers, 5, shape.width), p=[0.2, 0.8])
+    gradient = network.views(np.full_like(network.flat, np.nan))  # it must all be overwritten
+    loss, _ = network.backpropagate(inputs, targets, state, gradient, 0.5, keep)
+
+    def loss_at(weights):
+        log_probs = reference.log_probs(shape, weights, inputs, state, keep)
+        return -np.take_along_axis(log_probs, targets[..., None], 2).sum()
+
+    weights = reference.as_float64(network)
+    assert loss == pytest.approx(loss_at(weights), rel=1e-5)
+    for name, array in weights.items():
+        for _ in range(3):
+            nudge = 1e-6 * rng.normal(size=array.shape)
+            slope = loss_at(weights | {name: array + nudge}) - loss_at(
+                weights | {name: array - nudge}
+            )
+            expected = pytest.approx(0.5 * slope / 2e-6, rel=2e-4, abs=2e-4)
+            assert np.sum(gradient[name] * nudge) / 1e-6 == expected, name
+
+
+def test_exact_conditional_equals_enumeration_of_hidden_states(rng):
+    network = random_network(RbmShape(4, 6), rng, spread=1.5)
+    w = {
+        name: array[0] if array.ndim > 1 else array
+        for name, array in reference.as_float64(network).items()
+    }
+    context, weight = reference.sigmoid(w["fresh"]), np.zeros(4)
+    for k, h in itertools.product(range(4), itertools.product([0, 1], repeat=6)):
+        visible = np.concatenate([context, np.eye(4)[k]])
+        bias = np.concatenate([w["b_c"], w["b_v"]])
+        weight[k] += np.exp(
+            visible @ np.vstack([w["W"], w["U"]]) @ h + visible @ bias + w["b_h"] @ h
+        )
+    log_probs, _ = network.predict(np.array([[4]]), network.new_state(1))
+    np.testing.assert_allclose(np.exp(log_probs[0, 0]), weight / weight.sum(), rtol=2e-5)
+
+
+@pytest.mark.parametrize("a", [-200, -25, 0, 17, 200])
+def test_head_survives_extreme_weights(a, rng):
+    shape = RbmShape(6, 130)
+    network = random_network(shape, rng, spread=0.01)
+    network.weights["b_h"] += a
+    network.weights["U"][0] = rng.choice([-WEIGHT_LIMIT, WEIGHT_LIMIT], (6, 130))
+    network.weights["U"][0, :2] = [[-WEIGHT_LIMIT], [WEIGHT_LIMIT]]
+    network.repack()
+    inputs, state = random_window(network, rng)
+    expected = reference.log_probs(shape, reference.as_float64(network), inputs, state)
+    np.testing.assert_allclose(network.predict(inputs, state)[0], expected, rtol=1e-6, atol=1e-3)
+    gradient = np.zeros_like(network.flat)
+    network.backpropagate(inputs, inputs % 6, state, network.views(gradient), 1.0)
+    assert np.isfinite(gradient).all()
+
+
+@pytest.mark.parametrize("shape", [RbmShape(4, 5), RecurrentShape(4, 5, "tanh", rbm_width=5)])
+def test_long_categorical_gibbs_chains_converge_to_the_exact_conditional(shape, rng):
+    network, streams = random_network(shape, rng, spread=1.0), 20_000
+    inputs, state = np.full((1, streams), 4), network.new_state(streams)
+    exact = np.exp(network.predict(inputs, state)[0][0, 0])
+
+    def error(steps):
+        sampler = ClampedGibbs(network, np.eye(4)[exact.argmin()], steps, rng)
+        return np.abs(np.exp(sampler.predict(inputs, state)[0][0]).mean(axis=0) - exact).max()
+
+    assert error(60) < 0.01 < error(1)
+
+
+def test_reconstruction_follows_its_definition(rng):
+    network = random_network(RbmShape(9, 7, positions=2), rng, spread=1.0)
+    w, ids = reference.as_float64(network), rng.integers(9, size=20)
+    inputs = np.array([9, *ids[:-1]])[:, None]
+    guesses, hidden, _ = reconstruct(network, inputs, ids[:, None], network.new_state(1))
+    h = reference.sigmoid(w["fresh"])
+    for t, x in enumerate(ids):
+        h = reference.sigmoid(h @ w["W"][t % 2] + w["b_h"][t % 2] + w["U"][t % 2, x])
+        np.testing.assert_allclose(hidden[t], h, atol=1e-5)
+        assert guesses[t] == np.argmax(w["U"][t % 2] @ h + w["b_v"][t % 2])
+
+
+def test_centring_and_untying_leave_the_model_as_it_is(rng):
+    centred = random_network(RbmShape(5, 7, centred=True), rng)
+    inputs, state = random_window(centred, rng)
+    plain = centred.recast(positions=4, centred=False)
+    for other in (plain, plain.recast(positions=4, centred=True)):
+        np.testing.assert_allclose(
+            other.predict(inputs, state)[0], centred.predict(inputs, state)[0], atol=1e-5
+        )
+
+
+@pytest.mark.parametrize("bad", [-1, 6])
+def test_ids_out_of_range_never_reach_a_kernel(bad, rng):
+    network = random_network(RbmShape(5, 7), rng)
+    with pytest.raises(ValueError, match="from 0 to 5"):
+        network.predict(np.array([[bad]]), network.new_state(1))

@@ -1,0 +1,56 @@
+import json
+import re
+
+import pytest
+from conftest import ROOT
+
+from moby_rnn import MobyError
+from moby_rnn.settings import build, defaults, flatten, parse_overrides, parse_yaml
+
+
+def test_params_yaml_holds_the_defaults():
+    params = parse_yaml((ROOT / "params.yaml").read_text(), "params.yaml")
+    assert params == json.loads(json.dumps(defaults()))
+
+
+def test_every_key_is_documented():
+    page = (ROOT / "docs/parameters.md").read_text(encoding="utf-8")
+    assert {key.split(".")[-1] for key in flatten(defaults())} <= set(re.findall(r"`(\w+)`", page))
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("contex_size=3", "did you mean context_size"),
+        ("CONTEXT_SIZE=3", "did you mean context_size"),
+        ("lstm.epoch=3", "did you mean lstm.epochs"),
+        ("model=lsmt", "did you mean lstm"),
+        ("model=[1]", "there is no model"),
+        ("order=3", "stack_rbm has no setting"),
+        ("context_size=abc", "a whole number from 1"),
+        ("context_size=-4", "a whole number from 1"),
+        ("context_size=true", "a whole number from 1"),
+        ("epochs=.nan", "a number above 0"),
+        ("temperatures=[1,-1]", "numbers from 0"),
+        ("alphabet=raw", "one of folded, verbatim"),
+        ("encoding=base64", "no encoding"),
+        ("epochs", "key=value"),
+        ("epochs=[", "not valid YAML"),
+    ],
+)
+def test_bad_settings_name_cause_and_cure(override, message):
+    with pytest.raises(MobyError, match=message):
+        build(parse_overrides([override]))
+
+
+def test_values_are_read_as_dvc_writes_them():
+    settings = build(
+        parse_yaml("seed_text: NO\nprj_name: 1851\nstack_rbm: {epochs: 1e-05}", "test")
+    )
+    assert (settings.seed_text, settings.prj_name, settings.recipe.epochs) == ("NO", "1851", 1e-5)
+    assert build(parse_overrides(["seed_text='Ahoy, café'"])).seed_text == "Ahoy, café"
+    assert build(parse_overrides(["seed_text=a: b # c"])).seed_text == "a: b # c"
+
+
+def test_only_the_chosen_block_counts():
+    assert build({"model": "gru", "lstm.layers": 3, "gru": {"epochs": 2}}).recipe.layers == 1
