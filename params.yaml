@@ -59,13 +59,13 @@ shared_rbm:
 stack_rbm_cd:
   epochs: auto
   batch_size: 64
-  learning_rate: 0.3
+  learning_rate: 0.2
   cd_steps: 1
   wrap: reset
 shared_rbm_cd:
   epochs: auto
   batch_size: 64
-  learning_rate: 0.3
+  learning_rate: 0.2
   cd_steps: 1
   wrap: reset
 min_char_rnn:

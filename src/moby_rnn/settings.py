@@ -76,7 +76,7 @@ class Mixed(Layered):
 class Contrastive:
     epochs: PositiveOrAuto = "auto"
     batch_size: Count = 64
-    learning_rate: Positive = 0.3
+    learning_rate: Positive = 0.2
     cd_steps: Count = 1
     wrap: Literal["reset", "carry"] = "reset"
 

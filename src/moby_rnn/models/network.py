@@ -67,6 +67,7 @@ class Network(Storable):
     """A neural model. `weights` are views of `flat`; call `repack` after changing either."""
 
     Shape: Any  # a frozen dataclass with `symbols`, `width` and `layout()`
+    symbol_bias: str  # the name of the scores' bias
 
     def __init__(self, shape: Any) -> None:
         self.shape = shape

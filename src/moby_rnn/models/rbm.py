@@ -149,6 +149,7 @@ def _chain_backward(
 class Rbm(Network):
     kind = "rbm"
     Shape = RbmShape
+    symbol_bias = "b_v"
 
     def initialise(self, rng: np.random.Generator) -> None:
         w, u = self.weights["W"], self.weights["U"]

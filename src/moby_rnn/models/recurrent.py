@@ -162,6 +162,7 @@ def _layer_backward(
 class Recurrent(Network):
     kind = "recurrent"
     Shape = RecurrentShape
+    symbol_bias = "b_y"
 
     def initialise(self, rng: np.random.Generator) -> None:
         by_fan_in = 0.5 / np.sqrt(self.shape.width)

@@ -1,6 +1,8 @@
 """Truncated backpropagation through time: the learner of every gradient recipe."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -19,6 +21,7 @@ FRESH_SHARE = 0.02  # of windows, in which the state is made fresh so that start
 WARM_UP_STEPS = 50
 DECAY_SHARE = 0.7  # the rate falls linearly to 0 over this last share of the updates
 MAX_GRADIENT_NORM = 1.0
+CENTRED_BELOW_STEPS_PER_SYMBOL = 15
 
 
 class Backprop(Learner):
@@ -75,7 +78,8 @@ class Backprop(Learner):
 
         loss = sum(threads.each(run, range(len(self.shards))))
         scale = MAX_GRADIENT_NORM / max(sum_shards(self.gradients), MAX_GRADIENT_NORM)
-        self.optimizer.update(self.gradients[0], step + 1, self._pace(step), scale)
+        with self._centred_hiddens():
+            self.optimizer.update(self.gradients[0], step + 1, self._pace(step), scale)
         return loss / inputs.size / math.log(2)
 
     def _window(self, step: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -102,6 +106,24 @@ class Backprop(Learner):
         self.network.repack()
         w[:] = whole
         return factors
+
+    @contextmanager
+    def _centred_hiddens(self) -> Iterator[None]:
+        """Update an RBM's U as if its hidden units were h − ½, with b_v making up the difference.
+
+        Otherwise U's gradient at first mostly says how common each symbol is, which stalls a short
+        run or a large alphabet. A run with time to get past that ends better without it.
+        """
+        network, gradient = self.network, self.named_gradients[0]
+        has_time = self.steps > CENTRED_BELOW_STEPS_PER_SYMBOL * network.symbols
+        if has_time or not network.is_rbm or len(network.weights["U"]) > 1:
+            yield
+            return
+        u, bias = network.weights["U"], network.symbol_bias
+        gradient["U"] -= 0.5 * gradient[bias][..., None]
+        before = u.sum(axis=2)
+        yield
+        network.weights[bias] -= 0.5 * (u.sum(axis=2) - before)
 
     def _pace(self, step: int) -> float:
         warm_up = min(WARM_UP_STEPS, self.steps / 5)

@@ -11,7 +11,7 @@ MAX_WEIGHTS = 500_000_000
 
 
 def shard_count(streams: int, weights: int) -> int:
-    """Into how many parts a batch is cut: at least 12 streams each, and fewer if gradients are large."""
+    """The parts of a batch: a power of two, of 12 streams or more, and few for large models."""
     wanted = min(streams // 12, 2**23 // weights, 16)
     return 1 << max(wanted, 1 + (streams >= 4)).bit_length() - 1
 

@@ -5,7 +5,7 @@ The rules use sizes alone, never the clock or the machine, so every machine trai
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..models.network import size_of
 from .limits import check_size
@@ -16,9 +16,24 @@ MAX_CHARS_PER_UPDATE = 4096
 CONTINUING_PACE = 0.3  # on the rates, with init_from
 MAX_WORK = 5e12  # multiply-adds in forward passes: about four minutes on two cores
 MAX_CHARS = 50_000_000
-GATED = "gru", "lstm"  # dropping recurrent weights helps these, and ruins the others
 LEARNING_RATES = {"muon": 0.014, "adam": 0.005, "adagrad": 0.1}
-MUON_RATES = {"rbm": 0.07, "tanh": 0.025, "gru": 0.025, "lstm": 0.035}
+
+
+class Habits(NamedTuple):
+    """What suits a kind of cell, as tuned on validation text of 10 KB to 1 MB."""
+
+    muon_rate: float
+    decay: float  # weight decay is decay · risk^decay_power
+    decay_power: float
+    drops_weights: bool  # it helps gated cells, and ruins the others
+
+
+HABITS = {
+    "rbm": Habits(0.07, 0.14, 0.7, drops_weights=False),
+    "tanh": Habits(0.025, 0.2, 0.8, drops_weights=False),
+    "gru": Habits(0.025, 0.1, 0.6, drops_weights=True),
+    "lstm": Habits(0.035, 0.1, 0.6, drops_weights=True),
+}
 
 
 @dataclass(frozen=True)
@@ -76,29 +91,32 @@ def streams_for(total_chars: float, depth: int) -> int:
 def make_plan(block: Any, shape: Any, depth: int, chars: int, parent: dict | None = None) -> Plan:
     """`parent` holds the settings of the model that training continues from."""
     cell = getattr(shape, "cell", "rbm")
-    enough = EPOCHS
-    if cell == "rbm":  # a narrow one levels off sooner
-        enough = min(EPOCHS, max(8, shape.width / 14))
+    habits = HABITS.get(cell, HABITS["tanh"])
+    enough, muon_rate = EPOCHS, habits.muon_rate
+    if cell == "rbm":  # a narrow one levels off sooner, and a wide one takes larger steps
+        enough = min(EPOCHS, max(8, 75_000 * shape.width / chars))
+        muon_rate *= math.sqrt(min(shape.width, 384) / 128)
     epochs = given(block.epochs, bounded_epochs(enough, chars, work_per_char(shape)))
     streams = given(block.batch_size, streams_for(epochs * chars, depth))
     window, batch_size = batching(streams, depth, chars)
     steps = steps_for(epochs, chars, window * batch_size)
     if block.epochs == "auto" and steps < MIN_UPDATES:
-        steps, epochs = MIN_UPDATES, MIN_UPDATES * window * batch_size / chars
+        steps = MIN_UPDATES
+        epochs = steps * window * batch_size / chars
     check_size(shape, window, batch_size)
 
     # The risk of memorising: weights for each character of text, if it is read often enough.
     risk = size_of(shape.layout()) / chars * min(1, epochs / enough)
     dropout = min(0.6, max(0.0, 0.2 + 0.13 * math.log(risk)))
     automatic = {
-        "weight_decay": min(0.4, 0.1 * risk**0.6),
-        "weight_dropout": dropout if cell in GATED else 0.0,
+        "weight_decay": min(0.5, habits.decay * risk**habits.decay_power),
+        "weight_dropout": dropout if habits.drops_weights else 0.0,
         "dropout": 0.0 if cell == "rbm" else dropout / 2,
     }
     if parent:  # a short new text must not decay away what was learnt from a long one
         automatic = {key: min(value, parent.get(key, 0.0)) for key, value in automatic.items()}
     pace = CONTINUING_PACE if parent else 1
     automatic["learning_rate"] = pace * LEARNING_RATES[block.optimizer]
-    automatic["muon_rate"] = pace * MUON_RATES.get(cell, MUON_RATES["tanh"])
+    automatic["muon_rate"] = pace * muon_rate
     chosen = {key: given(getattr(block, key, "auto"), value) for key, value in automatic.items()}
     return Plan(epochs, steps, window, batch_size, block.optimizer, **chosen)

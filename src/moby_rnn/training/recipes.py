@@ -58,10 +58,11 @@ class Job:
         network.repack()
         return network
 
-    def initial(self, network: AnyNetwork, visible_bias: str) -> AnyNetwork:
+    def initial(self, network: AnyNetwork) -> AnyNetwork:
         """Random weights, with output biases that give the unigram."""
         network.initialise(self.rng)
-        network.weights[visible_bias][:] = np.log((self.counts + 1) / (self.counts + 1).mean())
+        smoothed = self.counts + 1
+        network.weights[network.symbol_bias][:] = np.log(smoothed / smoothed.mean())
         return network
 
     def note_validation(self, model: Storable, name: str) -> None:
@@ -90,7 +91,7 @@ def _rbm_shape(job: Job, positions: int, **more: Any) -> RbmShape:
 def shared_rbm(job: Job) -> Storable:
     shape = _rbm_shape(job, 1, centred=True)
     made = job.plan_for(shape)
-    network = job.initial(Rbm(shape), "b_v")
+    network = job.initial(Rbm(shape))
     if job.parent:
         plain = job.inherit(network.recast(positions=1, centred=False))
         network = plain.recast(positions=1, centred=True)
@@ -105,7 +106,7 @@ def stack_rbm(job: Job) -> Storable:
     tied_plan = job.plan_for(shape)
     window, streams = plan.batching(4 * tied_plan.batch_size, depth, chars)
     check_size(replace(shape, positions=depth), window, streams)
-    tied, stack = job.initial(Rbm(shape), "b_v"), None
+    tied, stack = job.initial(Rbm(shape)), None
     if job.parent:  # the tied phase moves the mean of the positions, and keeps their differences
         plain = job.inherit(tied.recast(positions=depth, centred=False))
         stack = plain.recast(positions=depth, centred=True)
@@ -183,7 +184,7 @@ def recurrent(job: Job) -> Recurrent:
     rbm_width = width if name == "rnn_rbm" else 0
     shape = RecurrentShape(len(job.alphabet), width, _CELLS[name], block.layers, rbm_width)
     made = job.plan_for(shape)
-    network = job.inherit(job.initial(Recurrent(shape), "b_y"))
+    network = job.inherit(job.initial(Recurrent(shape)))
     job.descend(network, made, "train")
     return network
 
