@@ -59,18 +59,18 @@ shared_rbm:
 stack_rbm_cd:
   epochs: auto
   batch_size: 64
-  learning_rate: 0.2
+  learning_rate: auto
   cd_steps: 1
   wrap: reset
 shared_rbm_cd:
   epochs: auto
   batch_size: 64
-  learning_rate: 0.2
+  learning_rate: auto
   cd_steps: 1
   wrap: reset
 min_char_rnn:
   epochs: auto
-  learning_rate: 0.1
+  learning_rate: auto
 rnn:
   epochs: auto
   batch_size: auto

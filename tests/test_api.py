@@ -109,8 +109,9 @@ def test_unknown_characters_are_counted_and_never_help(alphabet, caplog):
 
 def test_lines_are_scored_apart():
     model = trained("lstm")
-    rows = model.score_lines("the sea\r\n\nzqxj")
-    assert [row["line"] for row in rows] == [1, 3]
+    rows = model.score_lines("the sea\r\n\nzqxj\nand the")
+    assert [row["line"] for row in rows] == [1, 3, 4]
+    assert rows[2]["bits_per_char"] == pytest.approx(model.score("and the")["bits_per_char"])
     assert (
         rows[1]["bits_per_char"] == model.score("zqxj")["bits_per_char"] > rows[0]["bits_per_char"]
     )

@@ -9,6 +9,7 @@ from conftest import TEXT, trained
 from test_networks import random_network
 
 from moby_rnn.kernels.maths import uniforms
+from moby_rnn.models import recency
 from moby_rnn.models.mix import EXPERTS, FEATURES, gate_shapes
 from moby_rnn.models.rbm import RbmShape
 from moby_rnn.models.recurrent import Recurrent, RecurrentShape
@@ -153,6 +154,22 @@ def test_gate_gradient_matches_finite_differences(rng):
         nudge = 1e-6 * rng.normal(size=array.shape)
         slope = (loss(weights | {name: array + nudge}) - loss(weights | {name: array - nudge})) / 2
         assert np.sum(gradient[name] * nudge) == pytest.approx(slope, rel=1e-3)
+
+
+def test_recent_counts_equal_a_naive_count(rng):
+    inputs = rng.choice(3, (recency.WINDOW + 300, 1), p=[0.8, 0.1, 0.1]).astype(np.int32)
+    inputs[[0, 40]] = 3
+    first, history = recency.recent_counts(inputs[:-100], np.empty((1, 0), np.int32), 3)
+    counts = np.concatenate([first, recency.recent_counts(inputs[-100:], history, 3)[0]])
+    text = inputs.ravel().tolist()
+    for now in [*range(100), len(text) - 100, len(text) - 1]:
+        seen = text[max(41 if now >= 40 else 1, now - recency.WINDOW) : now + 1]
+        expected = np.zeros((4, 3))
+        for e, n in enumerate(recency.LENGTHS):
+            followers = [seen[j] for j in range(n, len(seen)) if seen[j - n : j] == seen[-n:]]
+            for age, symbol in enumerate(followers[::-1][:31]):
+                expected[e, symbol] += 0.8**age
+        np.testing.assert_allclose(counts[now, 0], expected, atol=1e-5)
 
 
 def test_adam_equals_the_textbook(rng):

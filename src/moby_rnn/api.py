@@ -80,7 +80,7 @@ class Model:
     def score(self, text: str) -> dict[str, Any]:
         """Bits per character, perplexity, accuracy, and the number of unknown characters."""
         pieces = scoring.by_character(self._trained, read_string(_text(text)))
-        return scoring.whole(self._trained, pieces)
+        return scoring.summarise(self._trained, pieces)
 
     def score_lines(self, text: str) -> list[dict[str, Any]]:
         """The same for each line, from a fresh state."""

@@ -46,7 +46,7 @@ def session() -> Iterator[None]:
     except MemoryError:
         _fail("out of memory: lower context_size or batch_size, or use less text")
     except KeyboardInterrupt:
-        _fail("interrupted: run the same command again, and training resumes", 130)
+        _fail("interrupted; training and sweeps resume when you run the same command again", 130)
     finally:
         log.removeHandler(handler)
 

@@ -76,7 +76,7 @@ class Mixed(Layered):
 class Contrastive:
     epochs: PositiveOrAuto = "auto"
     batch_size: Count = 64
-    learning_rate: Positive = 0.2
+    learning_rate: PositiveOrAuto = "auto"
     cd_steps: Count = 1
     wrap: Literal["reset", "carry"] = "reset"
 
@@ -84,7 +84,7 @@ class Contrastive:
 @dataclass(frozen=True)
 class Karpathy:
     epochs: PositiveOrAuto = "auto"
-    learning_rate: Positive = 0.1
+    learning_rate: PositiveOrAuto = "auto"
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,10 @@ def score(
         blocks = read(file, encoding)
     if not per_line:
         pieces = scoring.by_character(model, blocks)
-        show(scoring.whole(model, _painted(model.alphabet, pieces) if colour else pieces), as_json)
+        show(
+            scoring.summarise(model, _painted(model.alphabet, pieces) if colour else pieces),
+            as_json,
+        )
         return
     for row in scoring.by_line(model, blocks):
         cells = f"{row['bits_per_char']:.4f}", row["unknown_chars"], row["line"], row["text"]

@@ -6,8 +6,8 @@ from pathlib import Path
 import jinja2
 
 from ..files import write_bytes, write_text
-from ..plots.comparison import FIGURES
 from ..plots.style import png
+from .figures import FIGURES
 from .results import Board, Entry
 
 _COLUMNS = {  # metric: heading, factor, format

@@ -1,1 +1,1 @@
-"""Figures, drawn from plain numbers. Only this folder imports matplotlib."""
+"""Figures, drawn from plain numbers."""

@@ -5,7 +5,7 @@ import numpy as np
 from ..kernels.softmax import cross_entropy
 from ..measure import windows
 from ..models.base import Arrays
-from ..models.mix import EXPERTS, Mix, combine, gate_shapes
+from ..models.mix import EXPERTS, FITTED, Mix, combine, gate_shapes
 from ..models.ngram import Ngram
 from ..models.recurrent import Recurrent
 from ..text.alphabet import Alphabet
@@ -39,7 +39,7 @@ def fit_gate(
     rng, ids = np.random.default_rng(seed), ids[: gate_chars(alphabet)].astype(np.int32)
     gate = {name: np.zeros(shape, np.float32) for name, shape in gate_shapes(HIDDEN).items()}
     gate["G1"][:] = rng.standard_normal(gate["G1"].shape) * 0.3
-    gate["g2"][[0, -1]] = 0.7, 0.3
+    gate["g2"][[0, FITTED - 1]] = 0.7, 0.3
     mix = Mix(neural, ngram, gate)
 
     state, pieces = mix.new_state(1), []

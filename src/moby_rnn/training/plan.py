@@ -71,6 +71,11 @@ def bounded_epochs(epochs: float, chars: int, work: float) -> float:
     return min(epochs, min(MAX_WORK / work, MAX_CHARS) / chars)
 
 
+def plain_rate(rate: Any, usual: float, width: int) -> float:
+    """The rate of one of the two original recipes, whose usual rate suits up to 128 units."""
+    return given(rate, usual * min(1, 128 / width))
+
+
 def batching(batch_size: int, depth: int, chars: int) -> tuple[int, int]:
     """The window and the number of streams, shrunk until the text fills them."""
     window = min(depth, chars)
@@ -88,7 +93,9 @@ def streams_for(total_chars: float, depth: int) -> int:
     return round(streams / unit) * unit
 
 
-def make_plan(block: Any, shape: Any, depth: int, chars: int, parent: dict | None = None) -> Plan:
+def make_plan(
+    block: Any, shape: Any, depth: int, chars: int, parent: dict[str, Any] | None = None
+) -> Plan:
     """`parent` holds the settings of the model that training continues from."""
     cell = getattr(shape, "cell", "rbm")
     habits = HABITS.get(cell, HABITS["tanh"])

@@ -12,10 +12,9 @@ from ..models.base import Storable
 from ..models.network import Network
 from ..models.rbm import Rbm, RbmShape
 from ..models.recurrent import Recurrent, RecurrentShape
-from ..settings import Settings
+from ..settings import BLOCKS, Layered, Settings
 from ..storage import Trained
 from ..text.alphabet import Alphabet
-from ..text.corpus import Passage
 from . import contrastive, karpathy, plan
 from .backprop import Backprop
 from .gate import fit_gate, gate_chars
@@ -25,7 +24,6 @@ from .supervisor import REPORTS, Supervisor
 
 AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 FIGURE_CHARS = 200_000  # of validation text, for the figures that a model file carries
-_CELLS = {"rnn": "tanh", "gru": "gru", "lstm": "lstm", "rnn_rbm": "tanh"}
 
 
 @dataclass
@@ -142,7 +140,8 @@ def rbm_by_cd(job: Job) -> Storable:
     work = depth * (1 + block.cd_steps) * (shape.width + shape.symbols) * shape.width * 2
     floor = plan.MIN_UPDATES * rows / chars
     epochs = plan.given(block.epochs, max(floor, plan.bounded_epochs(3, chars, work)))
-    job.resolved |= {"epochs": epochs, "batch_size": rows}
+    rate = plan.plain_rate(block.learning_rate, 0.2, shape.width)
+    job.resolved |= {"epochs": epochs, "batch_size": rows, "learning_rate": rate}
     network = Rbm(shape)
     contrastive.initialise(network, job.counts, job.rng)
     learner = contrastive.ContrastiveDivergence(
@@ -151,7 +150,7 @@ def rbm_by_cd(job: Job) -> Storable:
         depth=depth,
         rows=rows,
         steps=plan.steps_for(epochs, chars, rows),
-        rate=block.learning_rate,
+        rate=rate,
         k=block.cd_steps,
         seed=job.settings.random_seed,
     )
@@ -167,13 +166,12 @@ def min_char_rnn(job: Job) -> Storable:
     floor = 10 * plan.MIN_UPDATES * window / chars
     work = 8 * plan.work_per_char(shape)  # one stream, on one core, uses the processor poorly
     epochs = plan.given(block.epochs, plan.bounded_epochs(max(3, floor), chars, work))
-    job.resolved["epochs"] = epochs
+    rate = plan.plain_rate(block.learning_rate, 0.1, shape.width)
+    job.resolved |= {"epochs": epochs, "learning_rate": rate}
     network = Recurrent(shape)
     karpathy.initialise(network, job.rng)
     steps = max(1, round(epochs * karpathy.windows_per_pass(chars, window)))
-    learner = karpathy.MinCharRnn(
-        job.inherit(network), job.alphabet, job.ids, window, steps, block.learning_rate
-    )
+    learner = karpathy.MinCharRnn(job.inherit(network), job.alphabet, job.ids, window, steps, rate)
     job.supervisor.run(learner, "train", trained_already=job.parent is not None)
     return network
 
@@ -182,7 +180,8 @@ def recurrent(job: Job) -> Recurrent:
     block, width = job.settings.recipe, job.settings.context_size
     name = getattr(block, "neural", job.settings.model)
     rbm_width = width if name == "rnn_rbm" else 0
-    shape = RecurrentShape(len(job.alphabet), width, _CELLS[name], block.layers, rbm_width)
+    cell = "tanh" if name in ("rnn", "rnn_rbm") else name
+    shape = RecurrentShape(len(job.alphabet), width, cell, block.layers, rbm_width)
     made = job.plan_for(shape)
     network = job.inherit(job.initial(Recurrent(shape)))
     job.descend(network, made, "train")
@@ -205,7 +204,6 @@ def mix(job: Job) -> Storable:
     if not (job.has_test_split and len(unseen)):
         cut = len(whole) - max(1, min(len(whole) // 40, gate_chars(job.alphabet)))
         job.ids, unseen = whole[:cut], whole[cut:]
-        job.supervisor.train = Passage(job.ids)
     counted = fit_ngram(job.alphabet, job.ids, order)
     model = fit_gate(recurrent(job), counted, job.alphabet, unseen, job.settings.random_seed)
     if job.ids is not whole:
@@ -219,10 +217,7 @@ RECIPES: dict[str, Callable[[Job], Storable]] = {
     "stack_rbm_cd": rbm_by_cd,
     "shared_rbm_cd": rbm_by_cd,
     "min_char_rnn": min_char_rnn,
-    "rnn": recurrent,
-    "gru": recurrent,
-    "lstm": recurrent,
-    "rnn_rbm": recurrent,
+    **{name: recurrent for name, block in BLOCKS.items() if block is Layered},
     "ngram": ngram,
     "mix": mix,
 }

@@ -19,7 +19,7 @@ from .checkpoints import Checkpoints
 
 log = logging.getLogger(__name__)
 REPORTS = 20  # a validation and a checkpoint every 5%
-_NOISE = 0.03  # bits per character; a smaller rise may be undone as the rate falls
+_NOISE = 0.03  # bits per character
 _BLOWN_UP = 50.0  # bits per character that no working model reaches
 
 
@@ -53,7 +53,9 @@ class Progress:
     step: int = 0
     best_bits: float | None = None
     best_step: int = 0
-    since_best: int = 0
+    best_loss: float = 0.0  # the training loss at that step
+    since_best: int = 0  # validations that were clearly worse
+    last_bits: float = 0.0
     stopped: str = ""
     rows: list[dict[str, Any]] = field(default_factory=list)
 
@@ -129,10 +131,9 @@ class Supervisor:
         figures = self._validate(network) if len(self.validation.ids) else {}
         # With no validation text the latest weights win, unless they do worse than guessing.
         bits = figures.get("val_bits_per_char")
-        guessing = math.log2(len(self.alphabet)) + 1
         if bits is None:
             sample = self.train.head(256)
-            bits = max(guessing, measure.exact(network, self.alphabet, sample).bits_per_char)
+            bits = max(self._guessing, measure.exact(network, self.alphabet, sample).bits_per_char)
         if not math.isfinite(bits):
             progress.stopped = "diverged"
             return
@@ -142,12 +143,20 @@ class Supervisor:
         progress.rows.append(row)
         if self.show_progress:
             _report(progress.step / learner.steps, row, learner.show())
+        progress.last_bits = bits
         if progress.best_bits is None or bits <= progress.best_bits:
             progress.best_bits, progress.best_step, progress.since_best = bits, progress.step, 0
+            progress.best_loss = loss
             best[:] = network.flat
-        elif progress.best_step and bits > progress.best_bits + _NOISE:
+        elif bits > progress.best_bits + _NOISE and loss < progress.best_loss - 3 * _NOISE:
+            # Memorising. A mere plateau is no reason to stop: it ends as the rate falls.
             progress.since_best += 1
             progress.stopped = "early" if progress.since_best == patience else ""
+
+    @property
+    def _guessing(self) -> float:
+        """Bits per character that are clearly worse than a uniform guess."""
+        return math.log2(len(self.alphabet)) + 1
 
     def _validate(self, network: Network) -> dict[str, float]:
         sample = self.validation.head(max(8192, min(65536, 2**25 // len(self.alphabet))))
@@ -167,11 +176,13 @@ class Supervisor:
             raise MobyError(
                 f"training diverged by {where}, before it had learnt anything: lower learning_rate"
             )
-        last = progress.rows[-1].get("val_bits_per_char", 0) if progress.rows else 0
+        last, least = progress.last_bits, progress.best_bits or 0
         if progress.stopped == "diverged":
             log.warning("training diverged at %s; %s. Try a lower learning_rate", where, kept)
-        elif not learner.may_worsen and last > (progress.best_bits or 0) + 0.5:
-            log.warning("the validation loss rose to %.2f bits by %s; %s", last, where, kept)
+        elif least > self._guessing:
+            log.warning("the model is worse than guessing: lower learning_rate, or use more text")
+        elif not learner.may_worsen and last > least + 0.5:
+            log.warning("the loss rose to %.2f bits by %s; %s", last, where, kept)
         elif not progress.best_step:
             log.warning("training never improved on the starting weights, so those are kept")
         elif progress.stopped:

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
-from ..experiments.results import Board
-from .style import GREY, PALETTE, baseline, new_figure, note, text_label
+from ..plots.style import GREY, PALETTE, baseline, new_figure, note, text_label
+from .results import Board
 
 _MARKERS = "os^Dv"
 _LEGEND_ENTRIES = 20
