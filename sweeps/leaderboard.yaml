@@ -10,7 +10,7 @@ runs:
       model: [stack_rbm, shared_rbm, stack_rbm_cd, shared_rbm_cd, rnn, gru, lstm, rnn_rbm, ngram, mix]
   novel-min_char_rnn: {model: min_char_rnn, context_size: 100, temporal_depth: 25, epochs: 3}
   novel-wide_rbm: {model: shared_rbm, context_size: 448, epochs: 17, weight_decay: 0.025}
-  novel-best: {model: mix, context_size: 384, epochs: 8}
+  novel-best: {model: mix, context_size: 384, epochs: 10}
 
   shakespeare-4s:
     <<: &shakespeare
@@ -22,5 +22,13 @@ runs:
     context_size: 64
     epochs: 0.7
     batch_size: 16
-  shakespeare-45s: {<<: *shakespeare, model: lstm, context_size: 192, epochs: 4.5, batch_size: 32}
+  shakespeare-45s:
+    <<: *shakespeare
+    model: lstm
+    context_size: 192
+    epochs: 4.4
+    batch_size: 32
+    muon_rate: 0.025
+    weight_decay: 0.035
+    learning_rate: 0.01
   shakespeare-best: {<<: *shakespeare, model: mix, context_size: 384, epochs: 7}

@@ -6,9 +6,11 @@ import shutil
 from conftest import NOVEL, ROOT, run
 from ruamel.yaml import YAML
 
+from moby_rnn.settings import defaults
+
 SECRET = "The quokka of Zanzibar owes me nine florins. "
 PRIVATE_TEXT = (SECRET + "</pre><script>alert(1)</script> $x^2$ 鲸 ") * 60
-_PARTS = """src stages dvc.yaml params.yaml data/no_model
+_PARTS = """src stages dvc.yaml data/no_model
     .gitignore .gitattributes .dvcignore .dvc/config .dvc/.gitignore"""
 
 
@@ -31,6 +33,7 @@ def make_project(root):
         else:
             shutil.copy(ROOT / name, root / name)
     (root / "data/moby.txt").write_text(NOVEL[:6000], encoding="utf-8")
+    YAML().dump(json.loads(json.dumps(defaults())), root / "params.yaml")
     set_params(root, context_size=21, temporal_depth=8, stack_rbm={"epochs": 2})
     run("git", "init", "-q", "-b", "main", cwd=root)
     run("git", "config", "user.name", "test", cwd=root)

@@ -1,5 +1,6 @@
 import json
 import re
+import subprocess
 
 import pytest
 from conftest import ROOT
@@ -10,6 +11,9 @@ from moby_rnn.settings import build, defaults, flatten, parse_overrides, parse_y
 
 def test_params_yaml_holds_the_defaults():
     params = parse_yaml((ROOT / "params.yaml").read_text(), "params.yaml")
+    assert flatten(params).keys() == flatten(defaults()).keys()
+    if subprocess.run(["git", "diff", "--quiet", "HEAD", "params.yaml"], cwd=ROOT).returncode:
+        pytest.skip("an experiment has left its settings in the workspace")
     assert params == json.loads(json.dumps(defaults()))
 
 
@@ -34,13 +38,14 @@ def test_every_key_is_documented():
         ("temperatures=[1,-1]", "numbers from 0"),
         ("alphabet=raw", "one of folded, verbatim"),
         ("encoding=base64", "no encoding"),
+        ("model=lstm sampler=gibbs", "not an RBM"),
         ("epochs", "key=value"),
         ("epochs=[", "not valid YAML"),
     ],
 )
 def test_bad_settings_name_cause_and_cure(override, message):
     with pytest.raises(MobyError, match=message):
-        build(parse_overrides([override]))
+        build(parse_overrides(override.split()))
 
 
 def test_values_are_read_as_dvc_writes_them():

@@ -1,5 +1,6 @@
 """How the command and the stages behave in a terminal: messages, errors and exit codes."""
 
+import gc
 import io
 import logging
 import os
@@ -27,6 +28,9 @@ class _Formatter(logging.Formatter):
 @contextmanager
 def session() -> Iterator[None]:
     """Send messages to standard error, and end each foreseeable failure with one line."""
+    # Numba and matplotlib make a great many objects that are never garbage. Walking them again and
+    # again, and once more at exit, slows a short command.
+    gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     handler, log = logging.StreamHandler(), logging.getLogger(__package__)
@@ -49,6 +53,7 @@ def session() -> Iterator[None]:
         _fail("interrupted; training and sweeps resume when you run the same command again", 130)
     finally:
         log.removeHandler(handler)
+        gc.freeze()
 
 
 def _fail(message: str, code: int = 1) -> None:

@@ -168,6 +168,8 @@ def build(values: Mapping[str, Any]) -> Settings:
             inner = list(_hints(BLOCKS[block]))
             known = [f"{block}.{item}" for item in inner] if name else [*KEYS, *inner]
             raise MobyError(f"model {block} has no setting {key!r}: {suggest(key, known)}")
+    if top.get("sampler") == "gibbs" and "rbm" not in model:
+        raise MobyError(f"{model} is not an RBM: set sampler to exact")
     return Settings(**top, recipe=BLOCKS[model](**blocks[model]))
 
 

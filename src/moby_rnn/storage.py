@@ -1,5 +1,6 @@
 """A trained model with everything that belongs to it, and its file: see docs/file-format.md."""
 
+import tokenize
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -24,12 +25,14 @@ _KINDS: dict[str, type[Storable]] = {
     Ngram.kind: Ngram,
     Mix.kind: Mix,
 }
-DAMAGE = (
+DAMAGE = (  # what zipfile, NumPy and `restore` raise for a file that is not as we wrote it
     ValueError,
     LookupError,
     TypeError,
     EOFError,
-    NotImplementedError,
+    RuntimeError,
+    SyntaxError,
+    tokenize.TokenError,
     zipfile.BadZipFile,
     zlib.error,
 )

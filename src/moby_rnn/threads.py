@@ -5,6 +5,7 @@ combined in order. So the number of threads changes the time and nothing else.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -52,6 +53,7 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
     try:
         drain()
     finally:
+        deque(queue, maxlen=0)  # after an error or Ctrl-C, leave the others nothing to start
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
     for helper in started:

@@ -10,16 +10,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from .jit import Function
 
 _FEATURES = vars(config)["CPU_FEATURES"]
 if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
+    _FEATURES = codegen.get_host_cpu_features()
 LANES = 32 if "+avx512f" in _FEATURES else 16  # two registers on x86, four on Arm
 
 Vec = Any  # for annotations: the type exists only in compiled code

@@ -1,5 +1,6 @@
 """Refuse, before allocating, a model that is too large."""
 
+import math
 from typing import Any
 
 import psutil
@@ -12,8 +13,8 @@ MAX_WEIGHTS = 500_000_000
 
 def shard_count(streams: int, weights: int) -> int:
     """The parts of a batch: a power of two, of 12 streams or more, and few for large models."""
-    wanted = min(streams // 12, 2**23 // weights, 16)
-    return 1 << max(wanted, 1 + (streams >= 4)).bit_length() - 1
+    least = 2 if streams >= 4 else 1
+    return 2 ** int(math.log2(max(least, min(streams // 12, 2**23 // weights, 16))))
 
 
 def check_size(shape: Any, window: int, streams: int) -> None:
@@ -28,10 +29,9 @@ def check_size(shape: Any, window: int, streams: int) -> None:
         )
     copies = 8 + shard_count(streams, weights)  # packed forms, moments, the best, gradients
     tape = window * streams * (shape.symbols + 12 * shape.width * getattr(shape, "layers", 1))
-    check_memory(
-        4 * (copies * weights + tape),
-        cure if copies * weights > tape else "lower batch_size or temporal_depth",
-    )
+    if tape > copies * weights:
+        cure = "lower batch_size or temporal_depth"
+    check_memory(4 * (copies * weights + tape), cure)
 
 
 def check_memory(needed: float, cure: str) -> None:

@@ -1,6 +1,7 @@
 """Adam, Adagrad and Muon, on a network's flat vector of weights."""
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -108,15 +109,16 @@ def orthogonalise(x: np.ndarray) -> np.ndarray:
     r = _product(x, x.T)
     norm = math.sqrt(np.vdot(r, r)) + 1e-20  # at least the square of the top singular value
     r /= norm
+    factors = []
     for step in range(NEWTON_SCHULZ_STEPS):
         z = _product(r, r)
         z *= c
         z += b * r
         z.ravel()[:: len(z) + 1] += a
-        q: np.ndarray = _product(z, q) if step else z / math.sqrt(norm)  # noqa: F821
+        factors.append(z if step else z / math.sqrt(norm))
         if step < NEWTON_SCHULZ_STEPS - 1:
             r = _product(_product(z, r), z)
-    return _product(q, x)
+    return _product(reduce(lambda q, z: _product(z, q), factors), x)
 
 
 class Optimizer:
