@@ -71,9 +71,9 @@ def bounded_epochs(epochs: float, chars: int, work: float) -> float:
     return min(epochs, min(MAX_WORK / work, MAX_CHARS) / chars)
 
 
-def plain_rate(rate: Any, usual: float, width: int) -> float:
+def plain_rate(rate: Any, usual: float, width: int, power: float) -> float:
     """The rate of one of the two original recipes, whose usual rate suits up to 128 units."""
-    return given(rate, usual * min(1, 128 / width))
+    return given(rate, usual * min(1, 128 / width) ** power)
 
 
 def batching(batch_size: int, depth: int, chars: int) -> tuple[int, int]:

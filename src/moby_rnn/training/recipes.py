@@ -140,7 +140,7 @@ def rbm_by_cd(job: Job) -> Storable:
     work = depth * (1 + block.cd_steps) * (shape.width + shape.symbols) * shape.width * 2
     floor = plan.MIN_UPDATES * rows / chars
     epochs = plan.given(block.epochs, max(floor, plan.bounded_epochs(3, chars, work)))
-    rate = plan.plain_rate(block.learning_rate, 0.2, shape.width)
+    rate = plan.plain_rate(block.learning_rate, 0.2, shape.width, power=1)
     job.resolved |= {"epochs": epochs, "batch_size": rows, "learning_rate": rate}
     network = Rbm(shape)
     contrastive.initialise(network, job.counts, job.rng)
@@ -166,7 +166,8 @@ def min_char_rnn(job: Job) -> Storable:
     floor = 10 * plan.MIN_UPDATES * window / chars
     work = 8 * plan.work_per_char(shape)  # one stream, on one core, uses the processor poorly
     epochs = plan.given(block.epochs, plan.bounded_epochs(max(3, floor), chars, work))
-    rate = plan.plain_rate(block.learning_rate, 0.1, shape.width)
+    # Adagrad's first step moves every weight by the whole rate, which saturates a wide cell.
+    rate = plan.plain_rate(block.learning_rate, 0.1, shape.width, power=2.5)
     job.resolved |= {"epochs": epochs, "learning_rate": rate}
     network = Recurrent(shape)
     karpathy.initialise(network, job.rng)
