@@ -125,12 +125,12 @@ def test_reconstruction_follows_its_definition(rng):
     network = random_network(RbmShape(9, 7, positions=2), rng, spread=1.0)
     w, ids = reference.as_float64(network), rng.integers(9, size=20)
     inputs = np.array([9, *ids[:-1]])[:, None]
-    guesses, hidden, _ = reconstruct(network, inputs, ids[:, None], network.new_state(1))
+    scores, hidden, _ = reconstruct(network, inputs, ids[:, None], network.new_state(1))
     h = reference.sigmoid(w["fresh"])
     for t, x in enumerate(ids):
         h = reference.sigmoid(h @ w["W"][t % 2] + w["b_h"][t % 2] + w["U"][t % 2, x])
         np.testing.assert_allclose(hidden[t], h, atol=1e-5)
-        assert guesses[t] == np.argmax(w["U"][t % 2] @ h + w["b_v"][t % 2])
+        np.testing.assert_allclose(scores[t, 0], w["U"][t % 2] @ h + w["b_v"][t % 2], atol=1e-4)
 
 
 def test_centring_and_untying_leave_the_model_as_it_is(rng):

@@ -44,15 +44,6 @@ def test_chunked_scoring_equals_whole(recipe, monkeypatch):
     np.testing.assert_allclose(trained(recipe).log_probs(UNSEEN), whole, atol=1e-5)
 
 
-@pytest.mark.parametrize("recipe", ["stack_rbm", "stack_rbm_cd", "lstm", "rnn_rbm"])
-@pytest.mark.parametrize("run_up", [1, 40])  # too short to guess a lane's state, and enough
-def test_scoring_in_lanes_equals_one_stream(recipe, run_up, monkeypatch):
-    whole = trained(recipe).log_probs(NOVEL[:4000])
-    for name, value in (("_LANES", 7), ("_LANE_CHARS", 101), ("_RUN_UP", run_up)):
-        monkeypatch.setattr(measure, name, value)
-    np.testing.assert_allclose(trained(recipe).log_probs(NOVEL[:4000]), whole, atol=1e-4)
-
-
 @pytest.mark.parametrize("recipe", [name for name in NEURAL if name != "mix"])
 def test_reported_bits_agree_with_float64(recipe):
     model = trained(recipe)

@@ -66,7 +66,8 @@ def evaluate(model: Trained, corpus: Corpus, settings: Settings) -> tuple[Figure
     def gibbs(rbm: Network) -> Figures:
         rng = np.random.default_rng(settings.random_seed)
         sampler = ClampedGibbs(rbm, model.counts, settings.n_gibbs, rng)
-        return {"gibbs_accuracy": measure.exact(sampler, alphabet, held_out).accuracy}
+        seed = settings.random_seed
+        return {"gibbs_accuracy": measure.gibbs_accuracy(sampler, alphabet, held_out, seed)}
 
     def reconstruction(rbm: Network) -> Figures:
         shown = whole.head(settings.eval_chars)

@@ -1,20 +1,23 @@
 """Run a model over a text, in pieces of bounded size. Training and evaluation both use this."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from . import threads
-from .models.base import Predictor, State, assign, select
-from .models.gibbs import reconstruct
+from .models.base import Predictor, State
+from .models.gibbs import ClampedGibbs, reconstruct
+from .models.lanes import Lanes
 from .models.network import Network
 from .text.alphabet import Alphabet
 from .text.corpus import Passage, blocks_of
 
-_LANES, _LANE_CHARS, _RUN_UP = 64, 2048, 256
-_ROUNDING = 1e-5  # how far float32 states that have read the same text can differ
+_WINDOW = 2**18  # characters that are shared out among lanes
+
+Verdict = tuple[np.ndarray, State]  # a score (T, B, V) for each symbol, and the new state
+Judge = Callable[[np.ndarray, np.ndarray, State, int], Verdict]  # of inputs, ids, state and offset
 
 
 class Scores(NamedTuple):
@@ -79,81 +82,11 @@ def score(
     predictor: Predictor, alphabet: Alphabet, blocks: Iterable[np.ndarray], offset: int = 0
 ) -> Iterator[Scores]:
     """Score each character from those before it, with the state carried through."""
-    state = None
-    for inputs, ids in windows(alphabet, blocks, _LANES * _LANE_CHARS):
-        state = state or predictor.new_state(ids.shape[1], offset)
-        whole_lanes = len(ids) // _LANE_CHARS * _LANE_CHARS
-        if isinstance(predictor, Network) and ids.shape[1] == 1 and len(ids) >= 4 * _LANE_CHARS:
-            top = slice(whole_lanes)
-            scores, state = _in_lanes(predictor, alphabet, inputs[top], ids[top], state, offset)
-            yield scores
-            inputs, ids, offset = inputs[whole_lanes:], ids[whole_lanes:], offset + whole_lanes
-        if len(ids):
-            scores, state = _read(predictor, alphabet, inputs, ids, state)
-            yield scores
-            offset += len(ids)
 
+    def predict(inputs: np.ndarray, _: np.ndarray, state: State, __: int) -> Verdict:
+        return predictor.predict(inputs, state)
 
-def _read(
-    predictor: Predictor, alphabet: Alphabet, inputs: np.ndarray, ids: np.ndarray, state: State
-) -> tuple[Scores, State]:
-    """An unknown character is charged as the least likely symbol would be, so it never helps."""
-    chosen, guesses = np.empty(ids.shape, np.float32), np.empty(ids.shape, np.intp)
-    steps = max(1, piece_size(alphabet) // ids.shape[1])
-    for rows in (slice(start, start + steps) for start in range(0, len(ids), steps)):
-        log_probs, state = predictor.predict(inputs[rows], state)
-        unknown = ids[rows] == len(alphabet)
-        known = np.where(unknown, 0, ids[rows])
-        chosen[rows] = np.take_along_axis(log_probs, known[..., None], 2)[..., 0]
-        chosen[rows][unknown] = log_probs[unknown].min(axis=1)
-        guesses[rows] = log_probs.argmax(axis=2)
-    return Scores(ids, chosen, guesses), state
-
-
-def _in_lanes(
-    network: Network,
-    alphabet: Alphabet,
-    inputs: np.ndarray,
-    ids: np.ndarray,
-    state: State,
-    offset: int,
-) -> tuple[Scores, State]:
-    """`_read` for one long stream, several times as fast, and equal to it but for rounding.
-
-    The text is cut into lanes that run side by side. Each guesses its first state by reading the
-    text just before it, since a network forgets. The guess is checked against the state that the
-    lane before really ended in, and a lane whose guess was wrong is read again.
-    """
-    inputs, lane_ids = (array.reshape(-1, _LANE_CHARS).T for array in (inputs, ids))
-    lanes = inputs.shape[1]
-    chosen, guesses = np.empty(inputs.shape, np.float32), np.empty(inputs.shape, np.intp)
-    starts = network.new_state(lanes, offset - _RUN_UP + _LANE_CHARS * np.arange(lanes))
-    ends = network.new_state(lanes)
-
-    def run(part: slice, first: State) -> None:
-        scores, last = _read(network, alphabet, inputs[:, part], lane_ids[:, part], first)
-        chosen[:, part], guesses[:, part] = scores.log_probs, scores.guesses
-        assign(ends, part, last)
-
-    def guess_and_run(part: slice) -> None:
-        before = inputs[-_RUN_UP:, np.arange(part.start, part.stop) - 1]
-        assign(starts, part, _read(network, alphabet, before, before, select(starts, part))[1])
-        if part.start == 0:
-            assign(starts, slice(1), state)
-        run(part, select(starts, part))
-
-    threads.each(guess_and_run, threads.split(lanes, max(2, lanes // 16)))
-    for lane in range(1, lanes):
-        true = select(ends, slice(lane - 1, lane))
-        if not all(map(_agree, true, select(starts, slice(lane, lane + 1)))):
-            run(slice(lane, lane + 1), true)
-    scores = Scores(ids, chosen.T.reshape(ids.shape), guesses.T.reshape(ids.shape))
-    return scores, select(ends, slice(lanes - 1, lanes))
-
-
-def _agree(true: np.ndarray, guess: np.ndarray) -> bool:
-    tolerance = _ROUNDING * max(1.0, np.abs(true).max()) if true.dtype == np.float32 else 0
-    return bool(np.abs(true - guess).max() <= tolerance)
+    return _walk(predictor, alphabet, blocks, offset, predict)
 
 
 def exact(predictor: Predictor, alphabet: Alphabet, passage: Passage) -> Tally:
@@ -162,8 +95,50 @@ def exact(predictor: Predictor, alphabet: Alphabet, passage: Passage) -> Tally:
 
 
 def reconstruction_accuracy(network: Network, alphabet: Alphabet, passage: Passage) -> float:
-    state, right = network.new_state(1, passage.offset), 0
-    for inputs, ids in windows(alphabet, [passage.ids]):
-        guesses, _, state = reconstruct(network, inputs, ids, state)
-        right += int((guesses == ids.ravel()).sum())
-    return right / len(passage.ids)
+    def show(inputs: np.ndarray, ids: np.ndarray, state: State, _: int) -> Verdict:
+        scores, __, state = reconstruct(network, inputs, ids, state)
+        return scores, state
+
+    return tally(_walk(network, alphabet, [passage.ids], passage.offset, show)).accuracy
+
+
+def gibbs_accuracy(sampler: ClampedGibbs, alphabet: Alphabet, passage: Passage, seed: int) -> float:
+    def predict(inputs: np.ndarray, _: np.ndarray, state: State, offset: int) -> Verdict:
+        return sampler.scores(inputs, state, np.random.default_rng([seed, offset]))
+
+    return tally(_walk(sampler.network, alphabet, [passage.ids], passage.offset, predict)).accuracy
+
+
+def _walk(
+    model: Predictor, alphabet: Alphabet, blocks: Iterable[np.ndarray], offset: int, judge: Judge
+) -> Iterator[Scores]:
+    state, lanes = None, Lanes(model.new_state, offset, model.suits_lanes)
+    for inputs, ids in windows(alphabet, blocks, _WINDOW):
+        scores = Scores(ids, np.empty(ids.shape, np.float32), np.empty(ids.shape, np.intp))
+        read = partial(_read, alphabet, judge, inputs, scores, lanes.offset)
+        state = lanes.run(read, len(ids), state or model.new_state(ids.shape[1], offset))
+        yield scores
+
+
+def _read(
+    alphabet: Alphabet,
+    judge: Judge,
+    inputs: np.ndarray,
+    out: Scores,
+    offset: int,
+    places: np.ndarray,
+    state: State,
+) -> State:
+    """Fill in some places (T, B) of the flattened `out`.
+
+    An unknown character is charged as the least likely symbol would be, so it never helps.
+    """
+    for at in blocks_of(places, max(1, piece_size(alphabet) // places.shape[1])):
+        ids = out.ids.take(at)
+        scores, state = judge(inputs.take(at), ids, state, offset + int(at[0, 0]))
+        unknown = ids == len(alphabet)
+        chosen = np.take_along_axis(scores, np.where(unknown, 0, ids)[..., None], 2)[..., 0]
+        chosen[unknown] = scores[unknown].min(axis=1)
+        out.log_probs.put(at, chosen)
+        out.guesses.put(at, scores.argmax(axis=2))
+    return state

@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Annotated, Literal, get_type_hints
 
 import numpy as np
@@ -14,6 +15,7 @@ from .errors import MobyError
 from .kernels.softmax import Rule
 from .models.base import Predictor, State, select
 from .models.gibbs import ClampedGibbs
+from .models.lanes import Lanes
 from .models.network import Network
 from .settings import Amount, Count, Index, Text, checked
 from .storage import Trained
@@ -23,6 +25,7 @@ from .text.reading import read_string
 log = logging.getLogger(__name__)
 MAX_BEAM = 10_000
 _PIECE = 1024  # characters drawn between two looks at the text
+_LONGEST_PIECE = 128  # of those of measure.py: lanes want long pieces, and readers short ones
 _STREAMS = 32  # samples in one thread's task
 _TRIES_PER_ITEM = 100
 
@@ -146,23 +149,40 @@ def _draw(
     model: Trained, prompt: np.ndarray, options: Options, numbers: Sequence[int]
 ) -> Iterator[np.ndarray]:
     """Yield ids (T, B). Each sample has its own random numbers, whatever is drawn beside it."""
-    predictor: Predictor = model.predictor
-    inputs, state = prime(model, predictor, prompt)
-    copies = np.zeros(len(numbers), int)
-    inputs, state = inputs[copies], select(state, copies)
-    if options.sampler == "gibbs":
-        if not (isinstance(predictor, Network) and predictor.is_rbm):
-            raise MobyError(f"{model.settings['model']} is not an RBM: set sampler to exact")
-        rng = np.random.default_rng([options.seed, numbers[0], 1])
-        predictor = ClampedGibbs(predictor, model.counts, options.n_gibbs, rng)
+    alphabet, predictor = model.alphabet, _sampler(model, options, numbers[0])
     rngs = [np.random.default_rng([options.seed, number]) for number in numbers]
     rule = Rule(options.temperature, min(options.top_k, predictor.symbols), options.top_p)
-    piece = _PIECE // 32 if options.stop else _PIECE
-    for done in range(0, options.length, piece):
-        uniforms = np.stack([rng.random(min(piece, options.length - done)) for rng in rngs], axis=1)
-        drawn, state = predictor.unroll(inputs, state, rule, uniforms, model.alphabet.restart)
-        inputs = model.alphabet.inputs(drawn[-1])
+    inputs, state = prime(model, model.predictor, prompt)
+    state = select((inputs, *state), np.zeros(len(numbers), int))  # led by the next input
+
+    def guess(streams: int, offsets: np.ndarray) -> State:
+        return np.full(streams, predictor.start), *predictor.new_state(streams, offsets)
+
+    def advance(uniforms: np.ndarray, out: np.ndarray, at: np.ndarray, state: State) -> State:
+        ids, rest = predictor.unroll(state[0], state[1:], rule, uniforms.take(at), alphabet.restart)
+        out.put(at, ids)
+        return alphabet.inputs(ids[-1]), *rest
+
+    one_long_stream = len(numbers) == 1 and not options.stop
+    lanes = Lanes(guess, len(prompt), one_long_stream and predictor.suits_lanes)
+    piece = usual = _PIECE // 32 if options.stop else _PIECE
+    left, longest = options.length, _LONGEST_PIECE * measure.piece_size(alphabet)
+    while steps := min(piece, left):
+        uniforms = np.stack([rng.random(steps) for rng in rngs], axis=1)
+        drawn = np.empty(uniforms.shape, np.int32)
+        state = lanes.run(partial(advance, uniforms, drawn), steps, state)
         yield drawn
+        left, piece = left - steps, min(16 * piece, longest) if lanes.pay else usual
+
+
+def _sampler(model: Trained, options: Options, number: int) -> Predictor:
+    predictor = model.predictor
+    if options.sampler == "exact":
+        return predictor
+    if not (isinstance(predictor, Network) and predictor.is_rbm):
+        raise MobyError(f"{model.settings['model']} is not an RBM: set sampler to exact")
+    rng = np.random.default_rng([options.seed, number, 1])
+    return ClampedGibbs(predictor, model.counts, options.n_gibbs, rng)
 
 
 def _stop_text(model: Trained, options: Options) -> str:

@@ -20,6 +20,7 @@ class Predictor(ABC):
     """
 
     symbols: int  # V
+    suits_lanes = False  # whether it forgets, and gains from many streams: see lanes.py
 
     @property
     def start(self) -> int:
@@ -88,7 +89,7 @@ def select(state: State, streams: np.ndarray | slice) -> State:
     return tuple(array[streams] for array in state)
 
 
-def assign(state: State, streams: slice, new: State) -> None:
+def assign(state: State, streams: np.ndarray | slice, new: State) -> None:
     """Overwrite the state of some of the streams."""
     for array, part in zip(state, new, strict=True):
         array[streams] = part

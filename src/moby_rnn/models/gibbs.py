@@ -6,7 +6,7 @@ from ..kernels.maths import bernoulli, squashed
 from ..kernels.softmax import Rule, draw_rows, log_softmax
 from .base import Offset, Predictor, State
 from .network import Network
-from .rbm_head import by_position
+from .rbm_head import Groups, by_position
 
 
 def reconstruct(
@@ -14,15 +14,13 @@ def reconstruct(
 ) -> tuple[np.ndarray, np.ndarray, State]:
     """Show the RBM each character (T, B) along with its context, and ask for it back.
 
-    Returns argmax(U·h + b_v) (N,), the mean hiddens h = σ(a + U[x]) (N, H), and the new state.
+    Returns U·h + b_v (T, B, V), the mean hiddens h = σ(a + U[x]) (N, H), and the new state.
     """
     tape, state = network.run(network.checked(inputs, state), state)
     u, position = network.weights["U"], tape.hidden.position
     hidden = squashed(tape.hidden.a + u[position, shown.ravel()])
-    scores = network.visible_bias(tape)
-    for p, rows in by_position(position):
-        scores[rows] += hidden[rows] @ u[p].T
-    return scores.argmax(axis=1), hidden, state
+    scores = network.visible_bias(tape) + _product(hidden, u.mT, by_position(position))
+    return scores.reshape(*inputs.shape, -1), hidden, state
 
 
 class ClampedGibbs(Predictor):
@@ -38,33 +36,45 @@ class ClampedGibbs(Predictor):
     ) -> None:
         self.network, self.steps, self.rng = network, steps, rng
         self.symbols = network.symbols
-        self.frequencies = (counts / counts.sum()).astype(np.float32)
+        self.first_upward = (counts / counts.sum()).astype(np.float32) @ network.weights["U"]
         self.independent = getattr(network.shape, "bernoulli", False)
 
     def new_state(self, streams: int, offset: Offset = 0) -> State:
         return self.network.new_state(streams, offset)
 
     def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        tape, state = self.network.run(inputs, state)
-        scores = self.network.visible_bias(tape)
-        for p, rows in by_position(tape.hidden.position):
-            u = self.network.weights["U"][p]
-            scores[rows] = self._chain(tape.hidden.a[rows], u, scores[rows])
-        return log_softmax(scores).reshape(*inputs.shape, -1), state
-
-    def _chain(self, a: np.ndarray, u: np.ndarray, bias: np.ndarray) -> np.ndarray:
-        """The last step's ln p(v | h), up to a constant."""
-        upward = self.frequencies @ u
-        for step in range(self.steps):
-            scores = bernoulli(squashed(a + upward), self.rng) @ u.T + bias
-            if step < self.steps - 1:
-                upward = self._draw_visible(scores, u)
-        return -np.logaddexp(0, -scores) if self.independent else scores
-
-    def _draw_visible(self, scores: np.ndarray, u: np.ndarray) -> np.ndarray:
-        """Draw v, and return v·U."""
+        scores, state = self.scores(inputs, state, self.rng)
         if self.independent:
-            return bernoulli(squashed(scores), self.rng) @ u
-        ids, scratch = np.empty(len(scores), np.int32), np.empty(self.symbols, np.float32)
-        draw_rows(ids, scores, Rule(), self.rng.random(len(ids)), scratch)
-        return u[ids]
+            scores = -np.logaddexp(0, -scores)
+        return log_softmax(scores.reshape(inputs.size, -1)).reshape(scores.shape), state
+
+    def scores(
+        self, inputs: np.ndarray, state: State, rng: np.random.Generator
+    ) -> tuple[np.ndarray, State]:
+        """The last step's U·h + b_v (T, B, V), with the noise from `rng`, and the new state."""
+        tape, state = self.network.run(self.checked(inputs, state), state)
+        u, position = self.network.weights["U"], tape.hidden.position
+        bias = self.network.visible_bias(tape)
+        groups, upward = by_position(position), self.first_upward[position]  # upward is v·U
+        for steps_left in reversed(range(self.steps)):
+            upward += tape.hidden.a
+            scores = _product(bernoulli(squashed(upward), rng), u.mT, groups) + bias
+            if steps_left and self.independent:
+                upward = _product(bernoulli(squashed(scores), rng), u, groups)
+            elif steps_left:
+                upward = u[position, _draw(scores, rng)]
+        return scores.reshape(*inputs.shape, -1), state
+
+
+def _product(rows: np.ndarray, matrices: np.ndarray, groups: Groups) -> np.ndarray:
+    """Each row times the matrix of its position."""
+    out = np.empty((len(rows), matrices.shape[2]), np.float32)
+    for p, group in groups:
+        out[group] = rows[group] @ matrices[p]
+    return out
+
+
+def _draw(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    ids, scratch = np.empty(len(scores), np.int32), np.empty(scores.shape[1], np.float32)
+    draw_rows(ids, scores, Rule(), rng.random(len(ids)), scratch)
+    return ids

@@ -68,6 +68,7 @@ class Network(Storable):
 
     Shape: Any  # a frozen dataclass with `symbols`, `width` and `layout()`
     symbol_bias: str  # the name of the scores' bias
+    suits_lanes = True
 
     def __init__(self, shape: Any) -> None:
         self.shape = shape

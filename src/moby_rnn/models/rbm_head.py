@@ -8,7 +8,7 @@ With s = σ(a), q = σ(−a) and E = exp(U), softplus(a + U) = softplus(a) + ln(
 term is the same for every k, so one logarithm of a product replaces H softpluses.
 """
 
-from collections.abc import Iterator
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -65,14 +65,21 @@ class Hidden(NamedTuple):
         return cls(aligned((count, width)), np.zeros(count, np.int32), s, q)
 
 
-def by_position(position: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:
-    """Yield each position that occurs, with the rows that have it."""
+Groups = list[tuple[int, np.ndarray | slice]]
+
+
+def by_position(position: np.ndarray) -> Groups:
+    """Each position that occurs, with the rows that have it: a slice if they are together."""
     if not position.any():
-        yield 0, slice(None)
-        return
+        return [(0, slice(None))]
     order = np.argsort(position, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(position[order])) + 1):
-        yield position[rows[0]], rows
+    cuts = [0, *(np.flatnonzero(np.diff(position[order])) + 1).tolist(), len(order)]
+    groups: Groups = []
+    for start, stop in itertools.pairwise(cuts):
+        first, last = int(order[start]), int(order[stop - 1])
+        together = last - first == stop - start - 1
+        groups.append((position[first], slice(first, last + 1) if together else order[start:stop]))
+    return groups
 
 
 @kernel
