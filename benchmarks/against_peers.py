@@ -66,12 +66,12 @@ def set_up(cell: str, width: int = 128, batch: int = 64, layers: int = 1, symbol
     model = ours(2)
     network, ids = model._trained.predictor, model._trained.alphabet.encode(text).astype(int)
     window = ids[: (WINDOW + 1) * batch].reshape(batch, -1).T.copy()
-    few, gradient = window[:9, :4], network.views(np.zeros_like(network.flat))
+    few, gradient = window[:9, :4], np.zeros_like(network.flat)
     state, scale = network.new_state(few.shape[1]), 1 / few[1:].size
-    loss, _ = network.backpropagate(few[:-1], few[1:], state, gradient, scale)
+    loss, _ = network.backpropagate(few[:-1], few[1:], state, network.gradient_in(gradient), scale)
     peers = {"PyTorch": TorchPeer(cell, network.weights), "JAX": JaxPeer(cell, network.weights)}
     for peer in peers.values():
-        peer.check(few, loss * scale, gradient)
+        peer.check(few, loss * scale, network.views(gradient))
     return ours, model, window, peers
 
 

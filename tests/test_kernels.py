@@ -10,7 +10,7 @@ from conftest import ROOT, run
 from moby_rnn.kernels import maths
 from moby_rnn.kernels.automaton import longest_common_run
 from moby_rnn.kernels.jit import routine
-from moby_rnn.kernels.products import add_product, pack, panels_for
+from moby_rnn.kernels.products import add_outer, add_product, outer_scratch, pack, panels_for
 from moby_rnn.kernels.simd import LANES, load, store
 from moby_rnn.kernels.softmax import Rule, draw_rows, log_softmax
 
@@ -66,6 +66,18 @@ def test_products_of_any_shape_stay_inside_their_output(rng):
         pack(panels, w)
         product(frame[1:-1, 1:-1], a, panels[0])
         np.testing.assert_allclose(frame, 1 + np.pad(a.astype(float) @ w[0], 1), atol=3e-4)
+
+
+def test_outer_products_of_any_shape_stay_inside_their_output(rng):
+    outer = numba.njit(lambda *args: add_outer(*args))
+    for _ in range(12):
+        rows, height, width = rng.integers(1, 600, 3)
+        a, d = (rng.normal(size=(rows, size + 9)).astype("f") for size in (height, width))
+        a[:, height:] = d[:, :5] = d[:, -4:] = np.nan
+        frame = np.ones((height + 2, width + 2), np.float32)
+        outer(frame[1:-1, 1:-1], a, d, 5, outer_scratch())
+        expected = a[:, :height].astype(float).T @ d[:, 5:-4]
+        np.testing.assert_allclose(frame, 1 + np.pad(expected, 1), atol=3e-4)
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_every_gradient_matches_finite_differences(shape, rng):
     keep = None
     if isinstance(shape, RecurrentShape):
         keep = rng.choice([0, 1.25], (shape.layers, 5, shape.width), p=[0.2, 0.8])
-    gradient = network.views(np.full_like(network.flat, np.nan))  # it must all be overwritten
+    gradient = network.gradient_in(np.full_like(network.flat, np.nan))  # it must all be overwritten
     loss, _ = network.backpropagate(inputs, targets, state, gradient, 0.5, keep)
 
     def loss_at(weights):
@@ -72,7 +72,7 @@ def test_every_gradient_matches_finite_differences(shape, rng):
                 weights | {name: array - nudge}
             )
             expected = pytest.approx(0.5 * slope / 2e-6, rel=2e-4, abs=2e-4)
-            assert np.sum(gradient[name] * nudge) / 1e-6 == expected, name
+            assert np.sum(getattr(gradient, name) * nudge) / 1e-6 == expected, name
 
 
 def test_exact_conditional_equals_enumeration_of_hidden_states(rng):
@@ -104,7 +104,7 @@ def test_head_survives_extreme_weights(a, rng):
     expected = reference.log_probs(shape, reference.as_float64(network), inputs, state)
     np.testing.assert_allclose(network.predict(inputs, state)[0], expected, rtol=1e-6, atol=1e-3)
     gradient = np.zeros_like(network.flat)
-    network.backpropagate(inputs, inputs % 6, state, network.views(gradient), 1.0)
+    network.backpropagate(inputs, inputs % 6, state, network.gradient_in(gradient), 1.0)
     assert np.isfinite(gradient).all()
 
 

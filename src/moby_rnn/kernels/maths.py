@@ -44,7 +44,7 @@ def log_mantissa(m: Vec) -> Vec:
 
 @inline
 def fill(row: np.ndarray, value: float) -> None:
-    for j in range(0, len(row), LANES):
+    for j in range(0, row.size, LANES):
         store(row, j, splat(value))
 
 

@@ -1,10 +1,11 @@
 """Products with a weight matrix that is packed once and then used at every step of a window.
 
 BLAS packs its operands at each call, which costs as much as the product itself when there are
-only a few streams. Large one-off products (weight gradients, Muon) still go to BLAS.
+only a few streams. Weight gradients are here too, so that a whole backward pass is one kernel and
+its thread never waits for the GIL.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -13,10 +14,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .jit import Function, kernel, routine
-from .maths import copy
+from .maths import copy, fill
 from .simd import LANES, VECTOR, aligned, broadcast, call, emit_load, emit_store, load, store
 
-_ROWS, _DEPTH = 48, 256  # a block of the left operand that stays in the cache
+_ROWS, _DEPTH = 48, 128  # a block of the left operand that stays in the cache
+_COLUMNS = 256  # of each operand of `add_outer`, packed at a time
 
 
 def panels_for(shape: tuple[int, ...]) -> np.ndarray:
@@ -26,11 +28,11 @@ def panels_for(shape: tuple[int, ...]) -> np.ndarray:
 
 
 @routine
-def pack_one(panels: np.ndarray, matrix: np.ndarray) -> None:
-    """Cut a matrix (K, M) into contiguous panels of LANES columns."""
-    for p in range(len(panels)):
-        for k in range(len(matrix)):
-            store(panels[p], k * LANES, load(matrix[k], p * LANES))
+def pack_one(panels: np.ndarray, matrix: np.ndarray, first: int) -> None:
+    """Cut a matrix (K, M), from the column `first`, into contiguous panels of LANES columns."""
+    for k in range(len(matrix)):
+        for p in range(len(panels)):
+            store(panels[p], k * LANES, load(matrix[k], first + p * LANES))
 
 
 @routine
@@ -45,13 +47,29 @@ def pack_one_transposed(panels: np.ndarray, matrix: np.ndarray) -> None:
 @kernel
 def pack(panels: np.ndarray, matrices: np.ndarray) -> None:
     for n in range(len(matrices)):
-        pack_one(panels[n], matrices[n])
+        pack_one(panels[n], matrices[n], 0)
 
 
 @kernel
 def pack_transposed(panels: np.ndarray, matrices: np.ndarray) -> None:
     for n in range(len(matrices)):
         pack_one_transposed(panels[n], matrices[n])
+
+
+class Packed(NamedTuple):
+    """A stack of matrices (L, K, M), packed for the forward pass and for the backward one."""
+
+    ahead: np.ndarray
+    back: np.ndarray  # their transposes
+
+    @classmethod
+    def allocate(cls, shape: tuple[int, ...]) -> "Packed":
+        count, depth, width = shape
+        return cls(panels_for(shape), panels_for((count, width, depth)))
+
+    def refresh(self, matrices: np.ndarray) -> None:
+        pack(self.ahead, matrices)
+        pack_transposed(self.back, matrices)
 
 
 def _tile(rows: int, panels: int) -> Function:
@@ -76,9 +94,8 @@ def _tile(rows: int, panels: int) -> Function:
         left = [builder.sub(builder.extract_value(arrays[0].shape, 1), j) for j in column]
         sums = {cell: cgutils.alloca_once(builder, VECTOR) for cell in cells}
 
-        for r, c in cells:
-            before = emit_load(builder, at(0, row[r], column[c]), left[c], VECTOR(0))
-            builder.store(before, sums[r, c])
+        for cell in cells:
+            builder.store(VECTOR(0), sums[cell])
         with cgutils.for_range(builder, stop, start=start) as loop:
             pointers = [at(2, index, loop.index, i.type(0)) for index in panel]
             w = [builder.load(builder.bitcast(x, VECTOR.as_pointer()), align=4) for x in pointers]
@@ -86,8 +103,10 @@ def _tile(rows: int, panels: int) -> Function:
                 a = broadcast(builder, builder.load(at(1, row[r], loop.index)))
                 so_far = builder.load(sums[r, c])
                 builder.store(call(builder, "llvm.fmuladd.{}", VECTOR, a, w[c], so_far), sums[r, c])
-        for r, c in cells:
-            emit_store(builder, at(0, row[r], column[c]), left[c], builder.load(sums[r, c]))
+        for r, c in cells:  # last, so that the sums do not wait for memory
+            target = at(0, row[r], column[c])
+            before = emit_load(builder, target, left[c], VECTOR(0))
+            emit_store(builder, target, left[c], builder.fadd(before, builder.load(sums[r, c])))
         return context.get_dummy_value()
 
     @intrinsic
@@ -103,7 +122,7 @@ _six_rows, _four_rows, _four_panels, _one = _tile(6, 1), _tile(4, 1), _tile(1, 4
 @routine
 def add_product(out: np.ndarray, a: np.ndarray, w: np.ndarray) -> None:
     """out (N, M) += a (N, K) · W, where `w` is W packed. The rows of `out` must be contiguous."""
-    panels, depth, _ = w.shape
+    panels, depth = len(w), a.shape[1]
     for top in range(0, len(a), _ROWS):
         count = min(_ROWS, len(a) - top)
         tiled = count - count % 2 if count >= 4 else 0
@@ -129,3 +148,34 @@ def affine(out: np.ndarray, a: np.ndarray, w: np.ndarray, bias: np.ndarray) -> N
     for n in range(len(out)):
         copy(out[n], bias)
     add_product(out, a, w)
+
+
+@routine
+def product(out: np.ndarray, a: np.ndarray, w: np.ndarray) -> None:
+    """out = a·W"""
+    fill(out, 0.0)
+    add_product(out, a, w)
+
+
+def outer_scratch() -> np.ndarray:
+    """Room for `add_outer` to pack a block of each operand."""
+    return panels_for((2, _DEPTH, _COLUMNS))
+
+
+@routine
+def add_outer(
+    out: np.ndarray, a: np.ndarray, d: np.ndarray, skip: int, scratch: np.ndarray
+) -> None:
+    """out (K, M) += a[:, :K]ᵀ · d[:, skip : skip + M]: the gradient of W in a·W, given d."""
+    for first in range(0, len(d), _DEPTH):
+        rows = slice(first, min(first + _DEPTH, len(d)))
+        for top in range(0, out.shape[0], _COLUMNS):
+            left = scratch[0][: -(-min(_COLUMNS, out.shape[0] - top) // LANES)]
+            pack_one(left, a[rows], top)
+            for column in range(0, out.shape[1], _COLUMNS):
+                block = out[top : top + _COLUMNS, column : column + _COLUMNS]
+                right = scratch[1][: -(-block.shape[1] // LANES)]
+                pack_one(right, d[rows], skip + column)
+                for p in range(len(left)):
+                    part = block[p * LANES : (p + 1) * LANES]
+                    add_product(part, left[p, : rows.stop - first, : len(part)].T, right)

@@ -1,12 +1,15 @@
 """An RBM run as Moby RNN runs it: reconstruction, and prediction by clamped Gibbs sampling."""
 
+import itertools
+
 import numpy as np
 
 from ..kernels.maths import bernoulli, squashed
 from ..kernels.softmax import Rule, draw_rows, log_softmax
 from .base import Offset, Predictor, State
 from .network import Network
-from .rbm_head import Groups, by_position
+
+Groups = list[tuple[int, np.ndarray | slice]]
 
 
 def reconstruct(
@@ -19,7 +22,7 @@ def reconstruct(
     tape, state = network.run(network.checked(inputs, state), state)
     u, position = network.weights["U"], tape.hidden.position
     hidden = squashed(tape.hidden.a + u[position, shown.ravel()])
-    scores = network.visible_bias(tape) + _product(hidden, u.mT, by_position(position))
+    scores = network.visible_bias(tape) + _product(hidden, u.mT, _by_position(position))
     return scores.reshape(*inputs.shape, -1), hidden, state
 
 
@@ -55,7 +58,7 @@ class ClampedGibbs(Predictor):
         tape, state = self.network.run(self.checked(inputs, state), state)
         u, position = self.network.weights["U"], tape.hidden.position
         bias = self.network.visible_bias(tape)
-        groups, upward = by_position(position), self.first_upward[position]  # upward is v·U
+        groups, upward = _by_position(position), self.first_upward[position]  # upward is v·U
         for steps_left in reversed(range(self.steps)):
             upward += tape.hidden.a
             scores = _product(bernoulli(squashed(upward), rng), u.mT, groups) + bias
@@ -64,6 +67,20 @@ class ClampedGibbs(Predictor):
             elif steps_left:
                 upward = u[position, _draw(scores, rng)]
         return scores.reshape(*inputs.shape, -1), state
+
+
+def _by_position(position: np.ndarray) -> Groups:
+    """Each position that occurs, with the rows that have it: a slice if they are together."""
+    if not position.any():
+        return [(0, slice(None))]
+    order = np.argsort(position, kind="stable")
+    cuts = [0, *(np.flatnonzero(np.diff(position[order])) + 1).tolist(), len(order)]
+    groups: Groups = []
+    for start, stop in itertools.pairwise(cuts):
+        first, last = int(order[start]), int(order[stop - 1])
+        together = last - first == stop - start - 1
+        groups.append((position[first], slice(first, last + 1) if together else order[start:stop]))
+    return groups
 
 
 def _product(rows: np.ndarray, matrices: np.ndarray, groups: Groups) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from ..kernels.jit import kernel
+from ..kernels.maths import fill
 from ..kernels.simd import aligned
 from ..kernels.softmax import Rule, cross_entropy, draw, log_softmax
 from .base import Arrays, State, Storable
@@ -40,9 +41,22 @@ def forward(weights: Any, tape: Any) -> None:
     raise NotImplementedError
 
 
+def backward(weights: Any, tape: Any, gradient: Any) -> None:
+    """In kernels: add to `gradient`, given that of the scores in a filled tape's `scores`."""
+    raise NotImplementedError
+
+
 @kernel
 def _run(weights: Any, tape: Any) -> None:
     forward(weights, tape)
+
+
+@kernel
+def _run_back(weights: Any, tape: Any, targets: np.ndarray, scale: float, gradient: Any) -> float:
+    loss = cross_entropy(tape.scores, targets, scale)
+    fill(gradient.flat, 0.0)
+    backward(weights, tape, gradient)
+    return loss
 
 
 @kernel
@@ -67,6 +81,7 @@ class Network(Storable):
     """A neural model. `weights` are views of `flat`; call `repack` after changing either."""
 
     Shape: Any  # a frozen dataclass with `symbols`, `width` and `layout()`
+    Gradient: Any  # a named tuple of `flat` and each array of the layout
     symbol_bias: str  # the name of the scores' bias
     suits_lanes = True
 
@@ -87,6 +102,10 @@ class Network(Storable):
     def views(self, flat: np.ndarray) -> Arrays:
         """Name the parts of any vector that is laid out as `flat` is."""
         return {name: flat[self.spans[name]].reshape(s.shape) for name, s in self.layout.items()}
+
+    def gradient_in(self, flat: np.ndarray) -> Any:
+        """What `backpropagate` takes, to write a gradient into a vector laid out as `flat` is."""
+        return self.Gradient(flat, **self.views(flat))
 
     @property
     def parameters(self) -> int:
@@ -114,11 +133,7 @@ class Network(Storable):
 
     @abstractmethod
     def _allocate_tape(self, steps: int, streams: int) -> Any:
-        """A named tuple with `inputs`, `state`, `scores` and whatever `_backward` needs."""
-
-    @abstractmethod
-    def _backward(self, tape: Any, gradient: Arrays) -> None:
-        """Overwrite `gradient`, given the gradient of the scores in `tape.scores`."""
+        """A named tuple with `inputs`, `state`, `scores` and whatever `backward` needs."""
 
     def tape(self, inputs: np.ndarray, state: State) -> Any:
         """This thread's tape, loaded and ready for `forward`. The next call overwrites it."""
@@ -156,7 +171,7 @@ class Network(Storable):
         inputs: np.ndarray,
         targets: np.ndarray,
         state: State,
-        gradient: Arrays,
+        gradient: Any,
         scale: float,
         keep: np.ndarray | None = None,
     ) -> tuple[float, State]:
@@ -168,12 +183,10 @@ class Network(Storable):
         if keep is not None:
             tape.keep[:] = keep
         _run(self.packed, tape)
-        state = _carried(tape)
-        loss = cross_entropy(tape.scores, np.ascontiguousarray(targets, np.int32).ravel(), scale)
-        self._backward(tape, gradient)
+        loss = _run_back(self.packed, tape, targets.astype(np.int32).ravel(), scale, gradient)
         if keep is not None:
             tape.keep[:] = 1
-        return loss, state
+        return loss, _carried(tape)
 
     def dump(self) -> tuple[dict[str, Any], Arrays]:
         return asdict(self.shape), self.weights

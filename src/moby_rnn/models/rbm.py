@@ -15,17 +15,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import implements, kernel
+from ..kernels.jit import implements, kernel, routine
 from ..kernels.maths import add, copy, fill, sigmoid
-from ..kernels.products import add_product, pack, pack_transposed, panels_for
+from ..kernels.products import Packed, add_outer, add_product, outer_scratch
 from ..kernels.simd import LANES, aligned, load, store
-from .base import Arrays, Offset, State
-from .network import Layout, Network, Slot, forward
+from .base import Offset, State
+from .network import Layout, Network, Slot, backward, forward
 from .rbm_head import (
     Hidden,
     Tables,
     add_hidden_terms,
-    by_position,
     end_of_run,
     hidden_terms_backward,
 )
@@ -54,8 +53,7 @@ class RbmShape:
 
 
 class RbmWeights(NamedTuple):
-    w: np.ndarray  # W, packed
-    w_back: np.ndarray  # Wᵀ, packed
+    w: Packed
     u: np.ndarray
     b_h: np.ndarray
     b_v: np.ndarray
@@ -73,6 +71,17 @@ class RbmTape(NamedTuple):
     hidden: Hidden
     scores: np.ndarray  # (N, V)
     carry: np.ndarray  # (B, H), scratch for the backward pass
+    panels: np.ndarray  # and more, for `add_outer`
+
+
+class RbmGradient(NamedTuple):
+    flat: np.ndarray
+    W: np.ndarray
+    U: np.ndarray
+    b_h: np.ndarray
+    b_v: np.ndarray
+    b_c: np.ndarray
+    fresh: np.ndarray
 
 
 @kernel
@@ -101,7 +110,7 @@ def run_chain(rbm: RbmWeights, tape: RbmTape) -> None:
         first = row
         while first < row + streams:
             last = end_of_run(position, first, row + streams)
-            add_product(a[first:last], tape.context[first:last], rbm.w[position[first]])
+            add_product(a[first:last], tape.context[first:last], rbm.w.ahead[position[first]])
             first = last
     for b in range(streams):
         copy(last_a[b], a[(steps - 1) * streams + b])
@@ -115,10 +124,8 @@ def _forward(rbm: RbmWeights, tape: RbmTape) -> None:
     add_hidden_terms(tape.scores, tape.hidden, rbm.tables)
 
 
-@kernel
-def _chain_backward(
-    rbm: RbmWeights, tape: RbmTape, d_u: np.ndarray, d_b_h: np.ndarray, d_fresh: np.ndarray
-) -> None:
+@routine
+def _chain_backward(rbm: RbmWeights, tape: RbmTape, gradient: RbmGradient) -> None:
     """Add to the head's gradient of each `a` what it owes to later steps."""
     steps, streams = tape.inputs.shape
     _, start, width = rbm.u.shape
@@ -127,11 +134,11 @@ def _chain_backward(
         row = t * streams
         for b in range(streams):
             fill(d_c[b], 0.0)
-            add(d_b_h[position[row + b]], d_a[row + b])
+            add(gradient.b_h[position[row + b]], d_a[row + b])
         first = row
         while first < row + streams:
             last = end_of_run(position, first, row + streams)
-            add_product(d_c[first - row : last - row], d_a[first:last], rbm.w_back[position[first]])
+            add_product(d_c[first - row : last - row], d_a[first:last], rbm.w.back[position[first]])
             first = last
         for b in range(streams):
             x, d = tape.inputs[t, b], d_c[b]
@@ -139,16 +146,28 @@ def _chain_backward(
                 c = load(tape.context[row + b], j)
                 store(d, j, load(d, j) * (c + rbm.centre) * (1.0 - c) * (1 / (1 + rbm.centre)))
             if x == start:
-                add(d_fresh, d)
+                add(gradient.fresh, d)
             else:
-                add(d_u[position[row + b] - 1, x], d)
+                add(gradient.U[position[row + b] - 1, x], d)
                 if t:
                     add(d_a[row - streams + b], d)
 
 
+@implements(backward, RbmWeights)
+def _backward(rbm: RbmWeights, tape: RbmTape, gradient: RbmGradient) -> None:
+    hidden_terms_backward(tape.scores, tape.hidden, rbm.tables, gradient.U, gradient.b_v)
+    _chain_backward(rbm, tape, gradient)
+    d_a, position, first = tape.hidden.a, tape.hidden.position, 0
+    while first < len(d_a):
+        last = end_of_run(position, first, len(d_a))
+        d_w = gradient.W[position[first]]
+        add_outer(d_w, tape.context[first:last], d_a[first:last], 0, tape.panels)
+        first = last
+
+
 class Rbm(Network):
     kind = "rbm"
-    Shape = RbmShape
+    Shape, Gradient = RbmShape, RbmGradient
     symbol_bias = "b_v"
 
     def initialise(self, rng: np.random.Generator) -> None:
@@ -160,8 +179,7 @@ class Rbm(Network):
         return np.zeros((streams, self.shape.width), np.float32), np.full(streams, offset, np.int64)
 
     def repack(self) -> None:
-        pack(self.packed.w, self.weights["W"])
-        pack_transposed(self.packed.w_back, self.weights["W"])
+        self.packed.w.refresh(self.weights["W"])
         self.packed.tables.refresh(self.weights["U"])
 
     def visible_bias(self, tape: RbmTape) -> np.ndarray:
@@ -185,8 +203,7 @@ class Rbm(Network):
     def _allocate_packed(self) -> RbmWeights:
         shape, named = self.shape, self.weights
         return RbmWeights(
-            panels_for(named["W"].shape),
-            panels_for(named["W"].shape),
+            Packed.allocate(named["W"].shape),
             named["U"],
             named["b_h"],
             named["b_v"],
@@ -206,13 +223,5 @@ class Rbm(Network):
             Hidden.allocate(count, width),
             aligned((count, self.symbols)),
             aligned((streams, width)),
+            outer_scratch(),
         )
-
-    def _backward(self, tape: RbmTape, gradient: Arrays) -> None:
-        for array in gradient.values():
-            array.fill(0)
-        d_u = gradient["U"]
-        hidden_terms_backward(tape.scores, tape.hidden, self.packed.tables, d_u, gradient["b_v"])
-        _chain_backward(self.packed, tape, d_u, gradient["b_h"], gradient["fresh"])
-        for p, rows in by_position(tape.hidden.position):
-            np.matmul(tape.context[rows].T, tape.hidden.a[rows], out=gradient["W"][p])

@@ -8,7 +8,6 @@ With s = σ(a), q = σ(−a) and E = exp(U), softplus(a + U) = softplus(a) + ln(
 term is the same for every k, so one logarithm of a product replaces H softpluses.
 """
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -63,23 +62,6 @@ class Hidden(NamedTuple):
         s, q = (aligned((_RUN, -(-width // 4) * 4)) for _ in range(2))
         q += 1
         return cls(aligned((count, width)), np.zeros(count, np.int32), s, q)
-
-
-Groups = list[tuple[int, np.ndarray | slice]]
-
-
-def by_position(position: np.ndarray) -> Groups:
-    """Each position that occurs, with the rows that have it: a slice if they are together."""
-    if not position.any():
-        return [(0, slice(None))]
-    order = np.argsort(position, kind="stable")
-    cuts = [0, *(np.flatnonzero(np.diff(position[order])) + 1).tolist(), len(order)]
-    groups: Groups = []
-    for start, stop in itertools.pairwise(cuts):
-        first, last = int(order[start]), int(order[stop - 1])
-        together = last - first == stop - start - 1
-        groups.append((position[first], slice(first, last + 1) if together else order[start:stop]))
-    return groups
 
 
 @kernel
@@ -139,7 +121,7 @@ def add_hidden_terms(scores: np.ndarray, hidden: Hidden, tables: Tables) -> None
         first = last
 
 
-@kernel
+@routine
 def hidden_terms_backward(
     d_scores: np.ndarray, hidden: Hidden, tables: Tables, d_u: np.ndarray, d_bias: np.ndarray
 ) -> None:

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import implements, kernel, routine
+from ..kernels.jit import implements, routine
 from ..kernels.maths import add, copy, fill
-from ..kernels.products import add_product, affine, pack, pack_transposed, panels_for
+from ..kernels.products import Packed, add_outer, add_product, affine, outer_scratch, product
 from ..kernels.simd import LANES, aligned, load, store
-from .base import Arrays, Offset, State
+from .base import Offset, State
 from .cells import CELLS
 from .cells.base import step, step_back
-from .network import Layout, Network, Slot, forward
+from .network import Layout, Network, Slot, backward, forward
 from .rbm_head import Hidden, Tables, add_hidden_terms, hidden_terms_backward
 
 
@@ -55,13 +55,12 @@ class RecurrentWeights(NamedTuple):
     cell: Any
     table: np.ndarray
     fresh: np.ndarray
-    w: np.ndarray  # this and the other matrices are packed
-    w_back: np.ndarray  # Wᵀ
-    w_in: np.ndarray
+    w: Packed
+    w_in: Packed
     b: np.ndarray
-    w_y: np.ndarray
+    w_y: Packed
     b_y: np.ndarray
-    head: Any  # None, or the RBM head's (w_a, b_a, Tables)
+    head: Any  # None, or the RBM head's (Packed W_a, b_a, Tables)
 
 
 class RecurrentTape(NamedTuple):
@@ -76,6 +75,21 @@ class RecurrentTape(NamedTuple):
     d_state: np.ndarray  # (B, states·H)
     hidden: Hidden
     scores: np.ndarray  # (N, V)
+    panels: np.ndarray  # scratch for `add_outer`
+
+
+class RecurrentGradient(NamedTuple):
+    flat: np.ndarray
+    W: np.ndarray
+    W_in: np.ndarray
+    table: np.ndarray
+    W_y: np.ndarray
+    b: np.ndarray
+    b_y: np.ndarray
+    fresh: np.ndarray
+    W_a: Any = None  # these three are the RBM head's
+    b_a: Any = None
+    U: Any = None
 
 
 @routine
@@ -94,7 +108,7 @@ def _run_layer(net: RecurrentWeights, tape: RecurrentTape, layer: int) -> None:
                 fill(states[row + b], 0.0)
             copy(memos[row + b][z_from:z_to], net.b[layer])
         rows = slice(row, row + streams)
-        add_product(memos[rows, z_from:z_to], states[rows], net.w[layer])
+        add_product(memos[rows, z_from:z_to], states[rows, : cell.width], net.w.ahead[layer])
         for b in range(streams):
             n, x = row + b, tape.inputs[t, b]
             u = tape.drive[n] if layer else net.fresh if x == start else net.table[x]
@@ -110,30 +124,23 @@ def _run_layer(net: RecurrentWeights, tape: RecurrentTape, layer: int) -> None:
 def _add_rbm_terms(head: Any, top: np.ndarray, tape: RecurrentTape) -> None:
     if head is not None:  # decided at compile time
         w_a, b_a, tables = head
-        affine(tape.hidden.a, top, w_a[0], b_a[0])
+        affine(tape.hidden.a, top, w_a.ahead[0], b_a[0])
         add_hidden_terms(tape.scores, tape.hidden, tables)
 
 
 @implements(forward, RecurrentWeights)
 def _forward(net: RecurrentWeights, tape: RecurrentTape) -> None:
-    for layer in range(len(net.w)):
+    for layer in range(len(net.b)):
         if layer:
-            for n in range(len(tape.drive)):
-                fill(tape.drive[n], 0.0)
-            add_product(tape.drive, tape.outputs[layer - 1], net.w_in[layer - 1])
+            product(tape.drive, tape.outputs[layer - 1], net.w_in.ahead[layer - 1])
         _run_layer(net, tape, layer)
-    affine(tape.scores, tape.outputs[-1], net.w_y[0], net.b_y[0])
+    affine(tape.scores, tape.outputs[-1], net.w_y.ahead[0], net.b_y[0])
     _add_rbm_terms(net.head, tape.outputs[-1], tape)
 
 
-@kernel
+@routine
 def _layer_backward(
-    net: RecurrentWeights,
-    tape: RecurrentTape,
-    layer: int,
-    d_b: np.ndarray,
-    d_table: np.ndarray,
-    d_fresh: np.ndarray,
+    net: RecurrentWeights, tape: RecurrentTape, layer: int, gradient: RecurrentGradient
 ) -> None:
     """From `tape.d_output`, leave the gradients of u and z in the layer's memos."""
     cell, start = net.cell, len(net.table)
@@ -151,17 +158,46 @@ def _layer_backward(
                 from_above = load(tape.d_output[n], j) * load(tape.keep[layer, b], j)
                 store(d_h, j, load(d_h, j) + from_above)
             step_back(cell, memos[n], tape.states[layer, n], d[b])
-            add(d_b, memos[n][z_from:z_to])
+            add(gradient.b[layer], memos[n][z_from:z_to])
             if layer == 0:
-                add(d_fresh if x == start else d_table[x], memos[n])
+                add(gradient.fresh if x == start else gradient.table[x], memos[n])
         if t:
             d_z = memos[row : row + streams, z_from:z_to]
-            add_product(d[:, : cell.width], d_z, net.w_back[layer])
+            add_product(d[:, : cell.width], d_z, net.w.back[layer])
+    add_outer(gradient.W[layer], tape.states[layer], memos, z_from, tape.panels)
+
+
+@routine
+def _head_backward(head: Any, tape: RecurrentTape, gradient: RecurrentGradient) -> None:
+    """Add the gradient of b_y, and whatever is due to an RBM head."""
+    if head is None:  # decided at compile time
+        for n in range(len(tape.scores)):
+            add(gradient.b_y[0], tape.scores[n])
+    else:
+        (w_a, _, tables), d_a = head, tape.hidden.a
+        hidden_terms_backward(tape.scores, tape.hidden, tables, gradient.U, gradient.b_y)
+        for n in range(len(d_a)):
+            add(gradient.b_a[0], d_a[n])
+        add_outer(gradient.W_a[0], tape.outputs[-1], d_a, 0, tape.panels)
+        add_product(tape.d_output, d_a, w_a.back[0])
+
+
+@implements(backward, RecurrentWeights)
+def _backward(net: RecurrentWeights, tape: RecurrentTape, gradient: RecurrentGradient) -> None:
+    add_outer(gradient.W_y[0], tape.outputs[-1], tape.scores, 0, tape.panels)
+    product(tape.d_output, tape.scores, net.w_y.back[0])
+    _head_backward(net.head, tape, gradient)
+    for layer in range(len(net.b) - 1, -1, -1):
+        _layer_backward(net, tape, layer, gradient)
+        if layer:
+            below, memos = tape.outputs[layer - 1], tape.memos[layer]
+            add_outer(gradient.W_in[layer - 1], below, memos, 0, tape.panels)
+            product(tape.d_output, memos[:, : net.b.shape[1]], net.w_in.back[layer - 1])
 
 
 class Recurrent(Network):
     kind = "recurrent"
-    Shape = RecurrentShape
+    Shape, Gradient = RecurrentShape, RecurrentGradient
     symbol_bias = "b_y"
 
     def initialise(self, rng: np.random.Generator) -> None:
@@ -177,13 +213,12 @@ class Recurrent(Network):
 
     def repack(self) -> None:
         net, named = self.packed, self.weights
-        pack(net.w, named["W"])
-        pack_transposed(net.w_back, named["W"])
-        pack(net.w_in, named["W_in"])
-        pack(net.w_y, named["W_y"])
+        net.w.refresh(named["W"])
+        net.w_in.refresh(named["W_in"])
+        net.w_y.refresh(named["W_y"])
         if net.head:
             w_a, _, tables = net.head
-            pack(w_a, named["W_a"])
+            w_a.refresh(named["W_a"])
             tables.refresh(named["U"])
 
     def visible_bias(self, tape: RecurrentTape) -> np.ndarray:
@@ -192,16 +227,19 @@ class Recurrent(Network):
     def _allocate_packed(self) -> RecurrentWeights:
         named, head = self.weights, None
         if self.is_rbm:
-            head = panels_for(named["W_a"].shape), named["b_a"], Tables.allocate(*named["U"].shape)
+            head = (
+                Packed.allocate(named["W_a"].shape),
+                named["b_a"],
+                Tables.allocate(*named["U"].shape),
+            )
         return RecurrentWeights(
             CELLS[self.shape.cell](self.shape.width),
             named["table"],
             named["fresh"],
-            panels_for(named["W"].shape),
-            panels_for(named["W"].transpose(0, 2, 1).shape),
-            panels_for(named["W_in"].shape),
+            Packed.allocate(named["W"].shape),
+            Packed.allocate(named["W_in"].shape),
             named["b"],
-            panels_for(named["W_y"].shape),
+            Packed.allocate(named["W_y"].shape),
             named["b_y"],
             head,
         )
@@ -220,35 +258,5 @@ class Recurrent(Network):
             aligned((streams, cell.states * cell.width)),
             Hidden.allocate(count, self.shape.rbm_width),
             aligned((count, self.symbols)),
+            outer_scratch(),
         )
-
-    def _backward(self, tape: RecurrentTape, gradient: Arrays) -> None:
-        net, named = self.packed, self.weights
-        for name in ("table", "fresh", "b"):
-            gradient[name].fill(0)
-        self._head_backward(tape, gradient)
-        width, gates = named["W"].shape[1:]
-        for layer in reversed(range(self.shape.layers)):
-            d_b = gradient["b"][layer]
-            _layer_backward(net, tape, layer, d_b, gradient["table"], gradient["fresh"])
-            d_u = tape.memos[layer, :, :gates]
-            d_z = tape.memos[layer, :, net.cell.z_slot * width :][:, :gates]
-            np.matmul(tape.states[layer, : len(d_z), :width].T, d_z, out=gradient["W"][layer])
-            if layer:
-                np.matmul(tape.outputs[layer - 1].T, d_u, out=gradient["W_in"][layer - 1])
-                np.matmul(d_u, named["W_in"][layer - 1].T, out=tape.d_output)
-
-    def _head_backward(self, tape: RecurrentTape, gradient: Arrays) -> None:
-        top, d_scores, d_top = tape.outputs[-1], tape.scores, tape.d_output
-        np.matmul(top.T, d_scores, out=gradient["W_y"][0])
-        np.matmul(d_scores, self.weights["W_y"][0].T, out=d_top)
-        if not self.is_rbm:
-            d_scores.sum(axis=0, out=gradient["b_y"][0])
-            return
-        d_u, d_b_y, d_a = gradient["U"], gradient["b_y"], tape.hidden.a
-        d_u.fill(0)
-        d_b_y.fill(0)
-        hidden_terms_backward(d_scores, tape.hidden, self.packed.head[2], d_u, d_b_y)
-        np.matmul(top.T, d_a, out=gradient["W_a"][0])
-        d_a.sum(axis=0, out=gradient["b_a"][0])
-        d_top += d_a @ self.weights["W_a"][0].T

@@ -44,7 +44,7 @@ class Backprop(Learner):
             plan.batch_size, shard_count(plan.batch_size, network.flat.size)
         )
         self.gradients = aligned((len(self.shards), network.flat.size))
-        self.named_gradients = [network.views(row) for row in self.gradients]
+        self.named_gradients = [network.gradient_in(row) for row in self.gradients]
         self.optimizer = Optimizer(
             network, plan.optimizer, plan.learning_rate, plan.muon_rate, plan.weight_decay
         )
@@ -73,7 +73,8 @@ class Backprop(Learner):
             )
             assign(self.state, part, state)
             if kept_weights is not None:
-                self.named_gradients[shard]["W"] *= kept_weights
+                d_w = self.named_gradients[shard].W
+                d_w *= kept_weights
             return loss
 
         loss = sum(threads.each(run, range(len(self.shards))))
@@ -120,7 +121,7 @@ class Backprop(Learner):
             yield
             return
         u, bias = network.weights["U"], network.symbol_bias
-        gradient["U"] -= 0.5 * gradient[bias][..., None]
+        gradient.U[:] -= 0.5 * getattr(gradient, bias)[..., None]
         before = u.sum(axis=2)
         yield
         network.weights[bias] -= 0.5 * (u.sum(axis=2) - before)

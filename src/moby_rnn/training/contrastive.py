@@ -79,16 +79,18 @@ class ContrastiveDivergence(Learner):
             rng = np.random.default_rng([self.seed, step, layers.start])
             noise = uniforms((layers.stop - layers.start, self.k, *scratch.drawn.shape), rng)
             out = rbm if stacked else Layers(*map(np.zeros_like, rbm))
-            error = contrast(rbm, network.packed.w, chain, layers.start, noise, rate, out, scratch)
+            error = contrast(
+                rbm, network.packed.w.ahead, chain, layers.start, noise, rate, out, scratch
+            )
             if stacked:
-                pack(network.packed.w[layers], rbm.W[layers])
+                pack(network.packed.w.ahead[layers], rbm.W[layers])
             return error, out
 
         errors, changes = zip(*threads.each(learn, self.tasks), strict=True)
         if not stacked:
             for weights, *parts in zip(rbm, *changes, strict=True):
                 weights += sum(parts) / self.depth
-            pack(network.packed.w, rbm.W)
+            pack(network.packed.w.ahead, rbm.W)
         return sum(errors) / chain.seen.size
 
     def _chain(self, seen: np.ndarray) -> Chain:

@@ -115,7 +115,7 @@ def contrast(
         if t == first or len(rbm.W) > 1:
             pack_one_transposed(s.w_down, rbm.W[p])
             pack_one_transposed(s.u_down, rbm.U[p])
-            pack_one(s.u_up, rbm.U[p])
+            pack_one(s.u_up, rbm.U[p], 0)
         _phases(rbm, p, w_up[p], chain, t, noise[t - first], s)
         error += _move_bias(out.b_v[p], s.x, rate)
         _move_bias(out.b_c[p], s.c, rate)
@@ -123,7 +123,7 @@ def contrast(
         for n in range(2 * rows):  # with the model's rows negated, one product gives the difference
             for j in range(0, s.h.shape[1], LANES):
                 store(s.h[n], j, load(s.h[n], j) * (rate if n < rows else -rate))
-        pack_one(s.h_packed, s.h)
+        pack_one(s.h_packed, s.h, 0)
         add_product(out.W[p], s.c.T, s.h_packed)
         add_product(out.U[p], s.x.T, s.h_packed)
     return error

@@ -45,7 +45,7 @@ class MinCharRnn(Learner):
         self.network, self.alphabet, self.ids = network, alphabet, ids[:, None]
         self.chars_per_step, self.steps, self.step = window, steps, Step(rate)
         self.gradient, self.memory = aligned(network.flat.size), aligned(network.flat.size)
-        self.named_gradient = network.views(self.gradient)
+        self.named_gradient = network.gradient_in(self.gradient)
         self.state = network.new_state(1)
         self.smoothed = np.array(window * math.log(len(alphabet)))
         self.arrays = {"memory": self.memory, "state": self.state[0], "smoothed": self.smoothed}

@@ -3,7 +3,7 @@
 import logging
 import math
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,7 @@ class Supervisor:
                     continue
                 loss = _advance(learner, progress, stop, bar)
                 self._review(learner, phase, progress, loss, best, patience)
-                self.checkpoints.save(phase, asdict(progress), arrays)
+                self.checkpoints.save(phase, vars(progress), arrays)
         self._conclude(learner, progress, trained_already)
         network.flat[:] = best
         network.repack()
@@ -132,8 +132,9 @@ class Supervisor:
         # With no validation text the latest weights win, unless they do worse than guessing.
         bits = figures.get("val_bits_per_char")
         if bits is None:
-            sample = self.train.head(256)
-            bits = max(self._guessing, measure.exact(network, self.alphabet, sample).bits_per_char)
+            sample = np.resize(self.train.ids[:256], (16, 16)).T  # short streams are quick
+            tally = measure.tally(measure.score(network, self.alphabet, [sample]))
+            bits = max(self._guessing, tally.bits_per_char)
         if not math.isfinite(bits):
             progress.stopped = "diverged"
             return
