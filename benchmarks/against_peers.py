@@ -10,7 +10,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,10 +29,11 @@ from .jax_peer import JaxPeer  # noqa: E402
 from .plain_peers import cd_trainer, min_char_rnn_trainer  # noqa: E402
 from .torch_peer import TorchPeer  # noqa: E402
 
-ROUNDS, WINDOW = 3, 64
-SECONDS = 0.5  # for a peer's turn; ours is twice that, since it includes set-up
+ROUNDS, WINDOW = 5, 64
+SECONDS = 0.4  # for a peer's turn; ours is four times that, since it includes set-up
 RECIPES = {"rbm": "shared_rbm", "tanh": "rnn", "gru": "gru", "lstm": "lstm"}
-NOVEL = (Path(__file__).parents[1] / "data/moby.txt").read_text(encoding="utf-8")[:100_000]
+WHOLE_NOVEL = (Path(__file__).parents[1] / "data/moby.txt").read_text(encoding="utf-8")
+NOVEL = WHOLE_NOVEL[:100_000]
 Runner = Callable[[int], Any]  # does so many units of work
 
 
@@ -55,16 +56,22 @@ def text_with(symbols: int) -> tuple[str, str]:
     return "".join(chr(0x4E00 + rank) for rank in [*ranks, *range(symbols)]), "verbatim"
 
 
-def set_up(cell: str, width: int = 128, batch: int = 64, layers: int = 1, symbols: int = 40) -> Any:
-    """Our way to train, a model from it, a window of ids, and checked peers with its weights."""
+def trainer(
+    cell: str, width: int = 128, batch: int = 64, layers: int = 1, symbols: int = 40
+) -> tuple[Runner, str]:
+    """Our way to take so many updates, and its text."""
     text, alphabet = text_with(symbols)
     settings = {"model": RECIPES[cell], "context_size": width, "batch_size": batch}
     settings |= {"alphabet": alphabet, "optimizer": "adam", "learning_rate": 0.003}
     settings |= {"weight_decay": 0, "weight_dropout": 0}
     settings |= {} if cell == "rbm" else {"layers": layers, "dropout": 0}
-    ours = lambda steps: fit(text, steps * batch * WINDOW, **settings)  # noqa: E731
-    model = ours(2)
-    network, ids = model._trained.predictor, model._trained.alphabet.encode(text).astype(int)
+    return lambda steps: fit(text, steps * batch * WINDOW, **settings), text
+
+
+def peers_of(cell: str, model: moby_rnn.Model, text: str, batch: int) -> Any:
+    """A window of ids, and the peers with the model's weights, checked on the start of it."""
+    network: Any = model._trained.predictor
+    ids = model._trained.alphabet.encode(text).astype(int)
     window = ids[: (WINDOW + 1) * batch].reshape(batch, -1).T.copy()
     few, gradient = window[:9, :4], np.zeros_like(network.flat)
     state, scale = network.new_state(few.shape[1]), 1 / few[1:].size
@@ -72,22 +79,34 @@ def set_up(cell: str, width: int = 128, batch: int = 64, layers: int = 1, symbol
     peers = {"PyTorch": TorchPeer(cell, network.weights), "JAX": JaxPeer(cell, network.weights)}
     for peer in peers.values():
         peer.check(few, loss * scale, network.views(gradient))
-    return ours, model, window, peers
+    return window, peers
+
+
+@cache
+def trained(cell: str) -> Any:
+    """A model that has learnt, since lanes would be too easy on one that has not; and its peers."""
+    model = fit(WHOLE_NOVEL, 3_000_000, model=RECIPES[cell])
+    return model, *peers_of(cell, model, NOVEL, 64)
 
 
 def training(cell: str, **shape: int) -> Race:
-    ours, model, window, peers = set_up(cell, **shape)
+    ours, text = trainer(cell, **shape)
+    model = ours(2)
+    window, peers = peers_of(cell, model, text, shape.get("batch", 64))
     weights = model._trained.predictor.weights
     flops = 6 * sum(weights[name].size for name in ("W", "W_in", "W_y") if name in weights)
     runners = {name: peer.trainer(window) for name, peer in peers.items()}
     return Race({"ours": ours, **runners}, window[1:].size, flops)
 
 
-def sampling(cell: str, streams: int) -> Race:
-    _, model, _, peers = set_up(cell)
-    length = 256
+def sampling(cell: str, streams: int, separately: bool = False) -> Race:
+    """A unit is 500 characters of each stream: a sample of its own, or part of one long one."""
+    model, _, peers = trained(cell)
+    length = 500
 
     def ours(units: int) -> Any:
+        if separately:
+            return [model.generate(length=length, seed=seed) for seed in range(units)]
         return model.generate_many(streams, length=units * length)
 
     runners = {name: peer.sampler(streams, length) for name, peer in peers.items()}
@@ -95,7 +114,7 @@ def sampling(cell: str, streams: int) -> Race:
 
 
 def scoring(cell: str) -> Race:
-    _, model, window, peers = set_up(cell)
+    model, window, peers = trained(cell)
     ids = window.T.reshape(-1, 1)[:2049]
     piece = model._trained.alphabet.decode(ids[1:])
     runners = {name: peer.scorer(ids) for name, peer in peers.items()}
@@ -122,7 +141,7 @@ def min_char_rnn() -> Race:
 
 
 def two_threads_against_one(cell: str, width: int) -> Race:
-    ours = set_up(cell, width)[0]
+    ours = trainer(cell, width)[0]
 
     def alone(steps: int) -> moby_rnn.Model:
         os.environ["MOBY_RNN_THREADS"] = "1"
@@ -142,7 +161,8 @@ def races() -> Iterator[tuple[str, float, Callable[[], Race]]]:
     yield "train stack by CD", 2, contrastive_divergence
     yield "train min_char_rnn", 5, min_char_rnn
     for cell in RECIPES:
-        yield f"sample {cell}, 1 stream", 5, partial(sampling, cell, 1)
+        yield f"sample {cell}, 1 long stream", 5, partial(sampling, cell, 1)
+        yield f"sample {cell}, 500 characters", 5, partial(sampling, cell, 1, separately=True)
         yield f"sample {cell}, 64 streams", 2, partial(sampling, cell, 64)
         yield f"score {cell}", 2, partial(scoring, cell)
     for cell, width in (("rbm", 128), ("lstm", 256)):
@@ -189,7 +209,8 @@ def main(words: list[str]) -> None:
             continue
         runners, chars, flops = make()
         units = {
-            who: units_for(run, SECONDS * (1 + (who == "ours"))) for who, run in runners.items()
+            who: units_for(run, SECONDS * (4 if who == "ours" else 1))
+            for who, run in runners.items()
         }
         rates: dict[str, list[float]] = {who: [] for who in runners}
         for _ in range(ROUNDS):

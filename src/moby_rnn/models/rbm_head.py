@@ -19,6 +19,7 @@ from ..kernels.simd import (
     LANES,
     Vec,
     aligned,
+    at_most,
     exponent,
     load,
     load_one,
@@ -31,16 +32,21 @@ from ..kernels.simd import (
 WEIGHT_LIMIT = 20.0  # on |U|, so that a product of four factors fits a float32
 _RUN = 16  # characters that share one pass over E
 _BLOCK = 20  # rows of E that stay in the cache for that pass
+_OFF = 33.0  # in gradients a ≥ −_OFF, so that two factors fit; σ(a + U) is then under 3e-6
+
+_Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Tables(NamedTuple):
     exp_u: np.ndarray  # (P, V, H)
     panels: np.ndarray  # its transpose, packed, with H rounded up to a multiple of 4
+    zeros: np.ndarray  # (_BLOCK,)
 
     @classmethod
     def allocate(cls, positions: int, symbols: int, width: int) -> "Tables":
         padded = -(-width // 4) * 4
-        return cls(aligned((positions, symbols, width)), panels_for((positions, padded, symbols)))
+        panels = panels_for((positions, padded, symbols))
+        return cls(aligned((positions, symbols, width)), panels, aligned(_BLOCK))
 
     def refresh(self, u: np.ndarray) -> None:
         """Hold U (P, V, H) to its limit, in place, and tabulate exp(U)."""
@@ -56,12 +62,13 @@ class Hidden(NamedTuple):
     position: np.ndarray  # (N,), which of the P RBMs
     s: np.ndarray  # (_RUN, padded H), scratch for σ(a)
     q: np.ndarray  # the same for σ(−a); in the padding, q + s·E = 1
+    t: np.ndarray  # (_RUN, H), scratch for e^−a
 
     @classmethod
     def allocate(cls, count: int, width: int) -> "Hidden":
         s, q = (aligned((_RUN, -(-width // 4) * 4)) for _ in range(2))
         q += 1
-        return cls(aligned((count, width)), np.zeros(count, np.int32), s, q)
+        return cls(aligned((count, width)), np.zeros(count, np.int32), s, q, aligned((_RUN, width)))
 
 
 @kernel
@@ -127,28 +134,41 @@ def hidden_terms_backward(
 ) -> None:
     """Replace `hidden.a` by its gradient, and add those of U (P, V, H) and b_v (P, V).
 
-    ∂score[k]/∂a[j] = ∂score[k]/∂U[k, j] = σ(a[j] + U[k, j]) = s·E / (q + s·E).
+    ∂score[k]/∂a[j] = ∂score[k]/∂U[k, j] = σ(a[j] + U[k, j]) = E / (E + t), with t = e^−a.
     """
     symbols, width = d_u.shape[1:]
-    first = 0
+    first, t = 0, hidden.t
     while first < len(d_scores):
-        last = _next_run(hidden, first)
-        p = hidden.position[first]
-        e, d_e = tables.exp_u[p], d_u[p]
-        for n in range(first, last):
-            fill(hidden.a[n], 0.0)
-            add(d_bias[p], d_scores[n])
+        last = end_of_run(hidden.position, first, min(first + _RUN, len(d_scores)))
+        p, g, d_a = hidden.position[first], d_scores[first:last], hidden.a[first:last]
+        for n in range(len(g)):
+            for j in range(0, width, LANES):
+                store(t[n], j, exp(at_most(0.0 - load(d_a[n], j), _OFF)))
+            fill(d_a[n], 0.0)
+            add(d_bias[p], g[n])
         for block in range(0, symbols, _BLOCK):
-            for n in range(first, last):
-                g, d_a = d_scores[n], hidden.a[n]
-                for j in range(0, width, LANES):
-                    s, q = load(hidden.s[n - first], j), load(hidden.q[n - first], j, 1.0)
-                    d = load(d_a, j)
-                    for k in range(block, min(block + _BLOCK, symbols)):
-                        at = k * width + j  # lanes past the row's end have s = 0 and add nothing
-                        on = s * load(e, at)
-                        share, g_k = on / (q + on), load_one(g, k)
-                        d += g_k * share
-                        store(d_e, at, load(d_e, at) + g_k * share)
-                    store(d_a, j, d)
+            e, d_e = tables.exp_u[p, block : block + _BLOCK], d_u[p, block : block + _BLOCK]
+            for n in range(0, len(g), 2):
+                m = min(n + 1, len(g) - 1)  # an odd one out pairs with itself, at no weight
+                g_m = g[m][block:] if m > n else tables.zeros
+                _pair_backward(e, d_e, (t[n], g[n][block:], d_a[n]), (t[m], g_m, d_a[m]))
         first = last
+
+
+@inline
+def _pair_backward(e: np.ndarray, d_e: np.ndarray, one: _Rows, two: _Rows) -> None:
+    """Two characters, each (t, d_scores, d_a), share a division: E/f₁ = f₂·E/(f₁·f₂)."""
+    (t_1, g_1, d_a_1), (t_2, g_2, d_a_2) = one, two
+    for j in range(0, len(t_1), LANES):
+        odds_1, odds_2 = load(t_1, j, 1.0), load(t_2, j, 1.0)
+        d_1, d_2 = load(d_a_1, j), load(d_a_2, j)
+        for k in range(len(e)):
+            e_k, d_e_k = load(e[k], j), load(d_e[k], j)
+            f_1, f_2 = e_k + odds_1, e_k + odds_2
+            both = e_k / (f_1 * f_2)
+            w_1, w_2 = load_one(g_1, k) * f_2, load_one(g_2, k) * f_1
+            d_1 += w_1 * both
+            d_2 += w_2 * both
+            store(d_e[k], j, d_e_k + (w_1 + w_2) * both)
+        store(d_a_2, j, d_2)
+        store(d_a_1, j, d_1)
