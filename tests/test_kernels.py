@@ -31,7 +31,8 @@ def pointwise(function, x):
     [
         (maths.exp, np.exp, -50, 50, 3e-7, 0),
         (maths.sigmoid, lambda x: 1 / (1 + np.exp(-x)), -50, 50, 4e-7, 0),
-        (maths.tanh, np.tanh, -30, 30, 0, 3e-7),
+        (maths.gate, lambda x: 1 / (1 + np.exp(-x)), -50, 50, 0, 3e-7),
+        (maths.tanh, np.tanh, -30, 30, 0, 4e-7),
         (maths.log_mantissa, np.log, 1, 2, 0, 2e-7),
     ],
 )
@@ -44,6 +45,9 @@ def test_nan_is_not_hidden_and_infinity_saturates():
     out = maths.squashed(np.array([np.nan, np.inf, -np.inf], np.float32))
     assert np.isnan(out[0])
     np.testing.assert_allclose(out[1:], [1, 0], atol=1e-20)
+    extremes = np.array([np.nan, np.inf, -np.inf], np.float32)
+    np.testing.assert_array_equal(pointwise(maths.tanh, extremes), [np.nan, 1, -1])
+    np.testing.assert_array_equal(pointwise(maths.gate, extremes), [np.nan, 1, 0])
 
 
 def test_python_floats_do_not_widen_vectors():

@@ -30,8 +30,18 @@ def sigmoid(x: Vec) -> Vec:
 
 @inline
 def tanh(x: Vec) -> Vec:
-    """tanh x, to an absolute 3e-7."""
-    return 1.0 - 2.0 / (1.0 + exp(x + x))
+    """tanh x, to an absolute 4e-7: a ratio of polynomials, minimax on ±9, and quicker than exp."""
+    x = at_most(at_least(x, -10.0), 10.0)
+    s = x * x
+    above = 1.0 + s * (0.133803145 + s * (3.49475462e-3 + s * (2.05960192e-5 + s * 1.33379618e-8)))
+    below = 1.0 + s * (0.467136319 + s * (2.58737779e-2 + s * (3.28429831e-4 + s * 7.76942033e-7)))
+    return at_most(at_least(x * above / below, -1.0), 1.0)
+
+
+@inline
+def gate(x: Vec) -> Vec:
+    """The sigmoid to an absolute 3e-7, which is enough where it is not a probability."""
+    return 0.5 + 0.5 * tanh(0.5 * x)
 
 
 @inline

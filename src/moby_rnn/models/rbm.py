@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.jit import implements, kernel, routine
-from ..kernels.maths import add, copy, fill, sigmoid
+from ..kernels.maths import add, copy, fill, gate
 from ..kernels.products import Packed, add_outer, add_product, outer_scratch
 from ..kernels.simd import LANES, aligned, load, store
 from .base import Offset, State
@@ -103,7 +103,7 @@ def run_chain(rbm: RbmWeights, tape: RbmTape) -> None:
             if x < start:
                 add(c, rbm.u[p - 1, x])  # x was read by the RBM before this one
             for j in range(0, width, LANES):
-                store(c, j, sigmoid(load(c, j)) * (1 + rbm.centre) - rbm.centre)
+                store(c, j, gate(load(c, j)) * (1 + rbm.centre) - rbm.centre)
             copy(a[row + b], rbm.b_h[p])
             position[row + b] = p
             offset[b] += 1

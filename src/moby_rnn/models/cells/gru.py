@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.jit import implements, view
-from ...kernels.maths import sigmoid, tanh
+from ...kernels.maths import gate, tanh
 from ...kernels.simd import LANES, load, store
 from .base import step, step_back
 
@@ -33,8 +33,8 @@ def _step(cell: Gru, u: np.ndarray, memo: np.ndarray, old: np.ndarray, new: np.n
     w = cell.width
     ns, rs, ks, z_n = _slots(memo, w)
     for j in range(0, w, LANES):
-        store(rs, j, sigmoid(load(u, w + j) + load(rs, j)))
-        store(ks, j, sigmoid(load(u, 2 * w + j) + load(ks, j)))
+        store(rs, j, gate(load(u, w + j) + load(rs, j)))
+        store(ks, j, gate(load(u, 2 * w + j) + load(ks, j)))
     for j in range(0, w, LANES):
         n = tanh(load(u, j) + load(rs, j) * load(z_n, j))
         store(ns, j, n)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.jit import implements, view
-from ...kernels.maths import sigmoid, tanh
+from ...kernels.maths import gate, tanh
 from ...kernels.simd import LANES, load, store
 from .base import step, step_back
 
@@ -32,10 +32,10 @@ def _step(cell: Lstm, u: np.ndarray, memo: np.ndarray, old: np.ndarray, new: np.
     i, f, g, o, squashed = _slots(memo, w)
     h, c = new[:w], new[w:]
     for j in range(0, w, LANES):
-        store(i, j, sigmoid(load(u, j) + load(i, j)))
-        store(f, j, sigmoid(load(u, w + j) + load(f, j)))
+        store(i, j, gate(load(u, j) + load(i, j)))
+        store(f, j, gate(load(u, w + j) + load(f, j)))
         store(g, j, tanh(load(u, 2 * w + j) + load(g, j)))
-        store(o, j, sigmoid(load(u, 3 * w + j) + load(o, j)))
+        store(o, j, gate(load(u, 3 * w + j) + load(o, j)))
     for j in range(0, w, LANES):
         new_c = load(f, j) * load(old, w + j) + load(i, j) * load(g, j)
         tanh_c = tanh(new_c)
