@@ -15,6 +15,7 @@ from moby_rnn.models.rbm import RbmShape
 from moby_rnn.models.recurrent import Recurrent, RecurrentShape
 from moby_rnn.text.corpus import encode_document
 from moby_rnn.training import contrastive, gate, karpathy, kneser_ney, optimizers
+from moby_rnn.training.windows import Windows
 
 
 def test_min_char_rnn_follows_a_naive_version_step_for_step(rng):
@@ -205,3 +206,19 @@ def test_the_stack_ends_with_separate_weights():
     weights = trained("stack_rbm")._trained.predictor.weights
     for name in ("W", "U", "b_h", "b_v"):
         assert len({layer.tobytes() for layer in weights[name]}) == 8
+
+
+@pytest.mark.parametrize("lines", [False, True])
+def test_windows_read_the_text_as_a_ring(lines, rng):
+    alphabet, ids = encode_document([TEXT[:400].replace(", ", "\n")], folded=True, lines=lines)
+    windows = Windows(alphabet, ids, steps=7, streams=3, positions=5)
+    inputs, targets = np.concatenate([windows.take(n, rng) for n in range(200)], axis=1)
+    ring, start = len(ids) // 5 * 5, len(alphabet)
+    assert not (windows.starts % 5).any()
+    places = (windows.starts + np.arange(7 * 200)[:, None]) % ring
+    assert np.array_equal(targets, ids[places])
+    expected = np.where(places == 0, start, alphabet.inputs(ids[places - 1]))
+    expected[0] = start
+    made_fresh = inputs != expected
+    assert (inputs[made_fresh] == start).all()
+    assert made_fresh.sum() == 0 if lines else 3 <= made_fresh.sum() <= 25

@@ -16,8 +16,8 @@ from .limits import shard_count
 from .optimizers import Optimizer, sum_shards
 from .plan import Plan
 from .supervisor import Learner
+from .windows import Windows
 
-FRESH_SHARE = 0.02  # of windows, in which the state is made fresh so that starting is learnt too
 WARM_UP_STEPS = 50
 DECAY_SHARE = 0.7  # the rate falls linearly to 0 over this last share of the updates
 MAX_GRADIENT_NORM = 1.0
@@ -25,20 +25,15 @@ CENTRED_BELOW_STEPS_PER_SYMBOL = 15
 
 
 class Backprop(Learner):
-    """Streams start evenly spaced round the text, taken as a ring, and carry their state."""
+    """Each update reads the next window of every stream, whose state it carries on."""
 
     def __init__(
         self, network: Network, alphabet: Alphabet, ids: np.ndarray, plan: Plan, seed: int
     ) -> None:
-        self.network, self.alphabet, self.plan, self.seed = network, alphabet, plan, seed
+        self.network, self.plan, self.seed = network, plan, seed
         self.steps, self.chars_per_step = plan.steps, plan.window * plan.batch_size
-        # A stack's streams start on multiples of its depth, so that they share each position.
-        stride = min(getattr(network.shape, "positions", 1), len(ids))
-        self.ids = ids[: len(ids) // stride * stride]
-        starts = np.arange(plan.batch_size) * (len(ids) // stride) // plan.batch_size * stride
-        self.first_window = starts + np.arange(-1, plan.window)[:, None]  # (T + 1, B)
-        self.ends_word = np.array([symbol.isspace() for symbol in alphabet.symbols] + [False])
-
+        positions = getattr(network.shape, "positions", 1)
+        self.windows = Windows(alphabet, ids, plan.window, plan.batch_size, positions)
         self.state = network.new_state(plan.batch_size)
         self.shards = threads.split(
             plan.batch_size, shard_count(plan.batch_size, network.flat.size)
@@ -54,7 +49,7 @@ class Backprop(Learner):
     def update(self, step: int) -> float:
         plan, network = self.plan, self.network
         rng = np.random.default_rng([self.seed, step])
-        inputs, targets = self._window(step, rng)
+        inputs, targets = self.windows.take(step, rng)
         keep = None
         if plan.dropout:  # one mask for a whole window
             shape = network.shape.layers, plan.batch_size, network.shape.width
@@ -82,19 +77,6 @@ class Backprop(Learner):
         with self._centred_hiddens():
             self.optimizer.update(self.gradients[0], step + 1, self._pace(step), scale)
         return loss / inputs.size / math.log(2)
-
-    def _window(self, step: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """The inputs and the targets, each (T, B)."""
-        offsets = (self.first_window + step * self.plan.window) % len(self.ids)
-        ids, start = self.ids[offsets], self.network.start
-        inputs = self.alphabet.inputs(ids[:-1])
-        inputs[offsets[1:] == 0] = start
-        if step == 0:
-            inputs[0] = start
-        if not self.alphabet.lines:  # prompts start with a word, so the fresh state does too
-            fresh = np.flatnonzero(rng.random(inputs.shape[1]) < FRESH_SHARE)
-            inputs[self.ends_word[inputs[:, fresh]].argmax(axis=0), fresh] = start
-        return inputs, ids[1:]
 
     def _repack(self, rng: np.random.Generator) -> np.ndarray | None:
         """Pack the weights, with some recurrent ones dropped. Return the factors on those."""

@@ -141,6 +141,7 @@ class Optimizer:
                 boost = TABLE_BOOST if slot.role == "table" and name != "adagrad" else 1
                 shrink = 0.0 if slot.role == "bias" else decay / boost
                 self.tasks += [(block, rate * boost, shrink) for block in _blocks(span)]
+        self.worth_threads = sum(part.stop - part.start for part, _, _ in self.tasks) > _BLOCK
 
     def update(self, gradient: np.ndarray, number: int, pace: float, scale: float) -> None:
         """Apply `scale` times the gradient, which is overwritten, at `pace` times the rates."""
@@ -154,7 +155,7 @@ class Optimizer:
             else:
                 adam(w[part], gradient[part], m[part], v[part], step, number)
 
-        if sum(part.stop - part.start for part, _, _ in self.tasks) > _BLOCK:
+        if self.worth_threads:
             threads.each(pointwise, self.tasks)
         else:
             for task in self.tasks:

@@ -99,10 +99,10 @@ def make_plan(
     """`parent` holds the settings of the model that training continues from."""
     cell = getattr(shape, "cell", "rbm")
     habits = HABITS.get(cell, HABITS["tanh"])
-    enough, muon_rate = EPOCHS, habits.muon_rate
+    enough, stride = EPOCHS, 1.0
     if cell == "rbm":  # a narrow one levels off sooner, and a wide one takes larger steps
         enough = min(EPOCHS, max(8, 75_000 * shape.width / chars))
-        muon_rate *= math.sqrt(min(shape.width, 384) / 128)
+        stride = math.sqrt(min(shape.width, 384) / 128)
     epochs = given(block.epochs, bounded_epochs(enough, chars, work_per_char(shape)))
     streams = given(block.batch_size, streams_for(epochs * chars, depth))
     window, batch_size = batching(streams, depth, chars)
@@ -116,7 +116,8 @@ def make_plan(
     risk = size_of(shape.layout()) / chars * min(1, epochs / enough)
     dropout = min(0.6, max(0.0, 0.2 + 0.13 * math.log(risk)))
     automatic = {
-        "weight_decay": min(0.5, habits.decay * risk**habits.decay_power),
+        # Weights shrink by rate · decay, so larger steps need less of it.
+        "weight_decay": min(0.5, habits.decay * risk**habits.decay_power / max(1, stride)),
         "weight_dropout": dropout if habits.drops_weights else 0.0,
         "dropout": 0.0 if cell == "rbm" else dropout / 2,
     }
@@ -124,6 +125,6 @@ def make_plan(
         automatic = {key: min(value, parent.get(key, 0.0)) for key, value in automatic.items()}
     pace = CONTINUING_PACE if parent else 1
     automatic["learning_rate"] = pace * LEARNING_RATES[block.optimizer]
-    automatic["muon_rate"] = pace * muon_rate
+    automatic["muon_rate"] = pace * stride * habits.muon_rate
     chosen = {key: given(getattr(block, key, "auto"), value) for key, value in automatic.items()}
     return Plan(epochs, steps, window, batch_size, block.optimizer, **chosen)

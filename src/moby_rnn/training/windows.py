@@ -1,0 +1,48 @@
+"""The text of each update: streams that start evenly spaced round the text, taken as a ring."""
+
+import numpy as np
+
+from ..kernels.jit import kernel
+from ..text.alphabet import Alphabet
+
+FRESH_SHARE = 0.02  # of windows, in which the state is made fresh so that starting is learnt too
+
+
+class Windows:
+    def __init__(
+        self, alphabet: Alphabet, ids: np.ndarray, steps: int, streams: int, positions: int
+    ) -> None:
+        # A stack's streams start on multiples of its depth, so that they share each position.
+        stride = min(positions, len(ids))
+        self.ids = ids[: len(ids) // stride * stride]
+        self.starts = np.arange(streams) * (len(ids) // stride) // streams * stride
+        self.steps, self.lines = steps, alphabet.lines
+        self.as_input = alphabet.inputs(np.arange(len(alphabet) + 1))
+        self.ends_word = np.array([symbol.isspace() for symbol in alphabet.symbols] + [False])
+
+    def take(self, number: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The inputs and the targets of this window, each (T, B)."""
+        inputs, targets = np.empty((2, self.steps, len(self.starts)), np.int32)
+        _gather(inputs, targets, self.ids, self.starts, number * self.steps, self.as_input)
+        if not self.lines:  # prompts start with a word, so the fresh state does too
+            for b in np.flatnonzero(rng.random(len(self.starts)) < FRESH_SHARE):
+                inputs[self.ends_word[inputs[:, b]].argmax(), b] = self.as_input[-1]
+        return inputs, targets
+
+
+@kernel
+def _gather(
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    ids: np.ndarray,
+    starts: np.ndarray,
+    done: int,
+    as_input: np.ndarray,
+) -> None:
+    """A stream is fresh when it begins, and each time that it comes round to the text's start."""
+    for b in range(len(starts)):
+        at = (starts[b] + done) % len(ids)
+        for t in range(len(inputs)):
+            inputs[t, b] = as_input[ids[at - 1]] if at and done + t else as_input[-1]
+            targets[t, b] = ids[at]
+            at = at + 1 if at + 1 < len(ids) else 0
