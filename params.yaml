@@ -58,13 +58,13 @@ shared_rbm:
   patience: 8
 stack_rbm_cd:
   epochs: auto
-  batch_size: 64
+  batch_size: auto
   learning_rate: auto
   cd_steps: 1
   wrap: reset
 shared_rbm_cd:
   epochs: auto
-  batch_size: 64
+  batch_size: auto
   learning_rate: auto
   cd_steps: 1
   wrap: reset

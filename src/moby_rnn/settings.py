@@ -75,7 +75,7 @@ class Mixed(Layered):
 @dataclass(frozen=True)
 class Contrastive:
     epochs: PositiveOrAuto = "auto"
-    batch_size: Count = 64
+    batch_size: CountOrAuto = "auto"
     learning_rate: PositiveOrAuto = "auto"
     cd_steps: Count = 1
     wrap: Literal["reset", "carry"] = "reset"

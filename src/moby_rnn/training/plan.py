@@ -12,6 +12,8 @@ from .limits import check_size
 
 EPOCHS = 16.0
 MIN_UPDATES = 200
+PLAIN_UPDATES = 2000
+CD_ROWS, CD_UPDATES = 64, 6000
 MAX_CHARS_PER_UPDATE = 4096
 CONTINUING_PACE = 0.3  # on the rates, with init_from
 MAX_WORK = 5e12  # multiply-adds in forward passes: about four minutes on two cores
@@ -69,6 +71,18 @@ def work_per_char(shape: Any) -> float:
 def bounded_epochs(epochs: float, chars: int, work: float) -> float:
     """`epochs`, or fewer if they would pass the ceiling on the work."""
     return min(epochs, min(MAX_WORK / work, MAX_CHARS) / chars)
+
+
+def plain_epochs(epochs: Any, chars: int, chars_per_step: int, work: float) -> float:
+    """The epochs of one of the two original recipes, which need many more updates than Muon."""
+    one_step = chars_per_step / chars
+    wanted = bounded_epochs(max(3, PLAIN_UPDATES * one_step), chars, work)
+    return given(epochs, max(MIN_UPDATES * one_step, wanted))
+
+
+def rows_for(total_rows: float) -> int:
+    """CD learns by its number of updates, so a short run takes smaller ones."""
+    return min(CD_ROWS, 16 * max(1, round(total_rows / CD_UPDATES / 16)))
 
 
 def plain_rate(rate: Any, usual: float, width: int, power: float) -> float:

@@ -135,11 +135,10 @@ def rbm_by_cd(job: Job) -> Storable:
     positions = depth if job.settings.model == "stack_rbm_cd" else 1
     reset_every = depth if block.wrap == "reset" else 0
     shape = _rbm_shape(job, positions, reset_every=reset_every, bernoulli=True)
-    rows = min(block.batch_size, chars)
-    check_size(shape, depth, rows)
     work = depth * (1 + block.cd_steps) * (shape.width + shape.symbols) * shape.width * 2
-    floor = plan.MIN_UPDATES * rows / chars
-    epochs = plan.given(block.epochs, max(floor, plan.bounded_epochs(3, chars, work)))
+    epochs = plan.plain_epochs(block.epochs, chars, plan.CD_ROWS, work)
+    rows = min(chars, plan.given(block.batch_size, plan.rows_for(epochs * chars)))
+    check_size(shape, depth, rows)
     rate = plan.plain_rate(block.learning_rate, 0.2, shape.width, power=1)
     job.resolved |= {"epochs": epochs, "batch_size": rows, "learning_rate": rate}
     network = Rbm(shape)
@@ -163,9 +162,8 @@ def min_char_rnn(job: Job) -> Storable:
     shape = RecurrentShape(len(job.alphabet), job.settings.context_size, "tanh")
     window = min(job.settings.temporal_depth, chars - 1)
     check_size(shape, window, 1)
-    floor = 10 * plan.MIN_UPDATES * window / chars
     work = 8 * plan.work_per_char(shape)  # one stream, on one core, uses the processor poorly
-    epochs = plan.given(block.epochs, plan.bounded_epochs(max(3, floor), chars, work))
+    epochs = plan.plain_epochs(block.epochs, chars, window, work)
     # Adagrad's first step moves every weight by the whole rate, which saturates a wide cell.
     rate = plan.plain_rate(block.learning_rate, 0.1, shape.width, power=2.5)
     job.resolved |= {"epochs": epochs, "learning_rate": rate}
