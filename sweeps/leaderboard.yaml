@@ -9,8 +9,8 @@ runs:
     grid:
       model: [stack_rbm, shared_rbm, stack_rbm_cd, shared_rbm_cd, rnn, gru, lstm, rnn_rbm, ngram, mix]
   novel-min_char_rnn: {model: min_char_rnn, context_size: 100, temporal_depth: 25, epochs: 3}
-  novel-wide_rbm: {model: shared_rbm, context_size: 448, epochs: 17, weight_decay: 0.025}
-  novel-best: {model: mix, context_size: 384, epochs: 10}
+  novel-wide_rbm: {model: shared_rbm, context_size: 448, epochs: 17}
+  novel-best: {model: mix, context_size: 384, epochs: 13}
 
   shakespeare-4s:
     <<: &shakespeare

@@ -165,7 +165,7 @@ def min_char_rnn(job: Job) -> Storable:
     work = 8 * plan.work_per_char(shape)  # one stream, on one core, uses the processor poorly
     epochs = plan.plain_epochs(block.epochs, chars, window, work)
     # Adagrad's first step moves every weight by the whole rate, which saturates a wide cell.
-    rate = plan.plain_rate(block.learning_rate, 0.1, shape.width, power=2.5)
+    rate = plan.plain_rate(block.learning_rate, 0.1, shape.width, power=2)
     job.resolved |= {"epochs": epochs, "learning_rate": rate}
     network = Recurrent(shape)
     karpathy.initialise(network, job.rng)
