@@ -92,7 +92,7 @@ def sum_shards(shards: np.ndarray) -> float:
 
 def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a·b, on several threads if it is large enough to repay waking them."""
-    if a.size * b.shape[1] < 192**3:
+    if a.size * b.shape[1] < 224**3:
         return a @ b
     out = np.empty((len(a), b.shape[1]), np.float32)
     halves = threads.split(len(a), 2 * max(1, len(a) // 512))

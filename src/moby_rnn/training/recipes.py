@@ -73,6 +73,7 @@ class Job:
         parent = self.parent.settings if self.parent else None
         made = plan.make_plan(block, shape, depth, len(self.ids), parent)
         self.resolved |= asdict(made)
+        self.supervisor.expect(made.steps * made.window * made.batch_size)
         return made
 
     def descend(self, network: Network, made: plan.Plan, phase: str, **options: Any) -> None:

@@ -68,6 +68,11 @@ class Supervisor:
     checkpoints: Checkpoints
     show_progress: bool
     history: list[dict[str, Any]] = field(default_factory=list)
+    most_chars: int = 65_536  # of validation text, at each report
+
+    def expect(self, chars: int) -> None:
+        """Keep the validations of a run that trains on so many characters to an eighth of them."""
+        self.most_chars = min(self.most_chars, chars // (8 * REPORTS))
 
     def run(
         self,
@@ -160,7 +165,7 @@ class Supervisor:
         return math.log2(len(self.alphabet)) + 1
 
     def _validate(self, network: Network) -> dict[str, float]:
-        sample = self.validation.head(max(8192, min(65536, 2**25 // len(self.alphabet))))
+        sample = self.validation.head(max(8192, min(self.most_chars, 2**25 // len(self.alphabet))))
         tally = measure.exact(network, self.alphabet, sample)
         figures = {"val_bits_per_char": tally.bits_per_char, "next_step_accuracy": tally.accuracy}
         if network.is_rbm:
