@@ -58,7 +58,8 @@ def test_reported_bits_agree_with_float64(recipe):
 
 @every_recipe
 def test_greedy_text_follows_next_probs(recipe):
-    model, text = trained(recipe), "THE "
+    # Verbatim, since folding would merge two drawn spaces when they come back as a prefix.
+    model, text = trained(recipe, alphabet="verbatim"), "The "
     for _ in range(12):
         text += model.symbols[model.next_probs(text).argmax()]
     assert model.generate("The ", length=12, temperature=0) == text
