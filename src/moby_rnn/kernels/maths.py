@@ -31,8 +31,7 @@ def sigmoid(x: Vec) -> Vec:
 @inline
 def tanh(x: Vec) -> Vec:
     """tanh x, to an absolute 4e-7: a ratio of polynomials, minimax on ±9, and quicker than exp."""
-    x = at_most(at_least(x, -10.0), 10.0)
-    s = x * x
+    s = at_most(x * x, 100.0)  # from there on, the ratio is past ±1
     above = 1.0 + s * (0.133803145 + s * (3.49475462e-3 + s * (2.05960192e-5 + s * 1.33379618e-8)))
     below = 1.0 + s * (0.467136319 + s * (2.58737779e-2 + s * (3.28429831e-4 + s * 7.76942033e-7)))
     return at_most(at_least(x * above / below, -1.0), 1.0)

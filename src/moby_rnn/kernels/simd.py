@@ -87,6 +87,11 @@ def emit_store(builder: ir.IRBuilder, at: ir.Value, count: ir.Value, value: ir.V
             call(builder, "llvm.masked.store.{}.p0", ir.VoidType(), value, at, _INT(4), mask)
 
 
+def emit_prefetch(builder: ir.IRBuilder, at: ir.Value) -> None:
+    """Emit a hint that the cache line at this address will soon be needed."""
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), at, _INT(0), _INT(2), _INT(1))
+
+
 def _operand(context: Any, builder: ir.IRBuilder, kind: types.Type, value: ir.Value) -> Any:
     """Numbers become vectors, and never widen them to float64. Arrays become (data, size)."""
     if isinstance(kind, types.Array):
@@ -176,6 +181,18 @@ def store(builder: ir.IRBuilder, row: Any, j: Any, x: Vec) -> None:
     """store(row, j, x): row[j : j + LANES] = x, as far as the row goes."""
     data, length = row
     emit_store(builder, builder.gep(data, [j]), builder.sub(length, j), x)
+
+
+@_primitive(types.none)
+def store_whole(builder: ir.IRBuilder, array: Any, j: Any, x: Vec) -> None:
+    """store_whole(array, j, x): array.flat[j : j + LANES] = x, which must all exist."""
+    builder.store(x, builder.bitcast(builder.gep(array[0], [j]), VECTOR.as_pointer()), align=4)
+
+
+@_primitive(types.none)
+def prefetch(builder: ir.IRBuilder, array: Any, j: Any) -> None:
+    """prefetch(array, j): start to bring array.flat[j], which need not exist, into the cache."""
+    emit_prefetch(builder, builder.gep(array[0], [j]))
 
 
 @_primitive(_vec)

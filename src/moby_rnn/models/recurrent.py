@@ -15,7 +15,15 @@ import numpy as np
 
 from ..kernels.jit import implements, routine
 from ..kernels.maths import add, copy, fill
-from ..kernels.products import Packed, add_outer, add_product, affine, outer_scratch, product
+from ..kernels.products import (
+    Packed,
+    add_outer,
+    add_product,
+    affine,
+    multiply,
+    outer_scratch,
+    product,
+)
 from ..kernels.simd import LANES, aligned, load, store
 from .base import Offset, State
 from .cells import CELLS
@@ -69,9 +77,8 @@ class RecurrentTape(NamedTuple):
     keep: np.ndarray  # (L, B, H), the dropout factors
     states: np.ndarray  # (L, N + B, states·H), before each step and after the last
     memos: np.ndarray  # (L, N, slots·H)
-    outputs: np.ndarray  # (L, N, H), after dropout
+    outputs: np.ndarray  # (L, N, H), after dropout; the backward pass leaves their gradient
     drive: np.ndarray  # (N, gates·H), u of the upper layers
-    d_output: np.ndarray  # (N, H)
     d_state: np.ndarray  # (B, states·H)
     hidden: Hidden
     scores: np.ndarray  # (N, V)
@@ -106,9 +113,9 @@ def _run_layer(net: RecurrentWeights, tape: RecurrentTape, layer: int) -> None:
         for b in range(streams):
             if tape.inputs[t, b] == start:
                 fill(states[row + b], 0.0)
-            copy(memos[row + b][z_from:z_to], net.b[layer])
         rows = slice(row, row + streams)
-        add_product(memos[rows, z_from:z_to], states[rows, : cell.width], net.w.ahead[layer])
+        z, h = memos[rows, z_from:z_to], states[rows, : cell.width]
+        affine(z, h, net.w.ahead[layer], net.b[layer])
         for b in range(streams):
             n, x = row + b, tape.inputs[t, b]
             u = tape.drive[n] if layer else net.fresh if x == start else net.table[x]
@@ -142,10 +149,11 @@ def _forward(net: RecurrentWeights, tape: RecurrentTape) -> None:
 def _layer_backward(
     net: RecurrentWeights, tape: RecurrentTape, layer: int, gradient: RecurrentGradient
 ) -> None:
-    """From `tape.d_output`, leave the gradients of u and z in the layer's memos."""
+    """From the gradient of its outputs, leave the gradients of u and z in the layer's memos."""
     cell, start = net.cell, len(net.table)
     steps, streams = tape.inputs.shape
-    memos, d = tape.memos[layer], tape.d_state
+    states, memos, d_outputs = tape.states[layer], tape.memos[layer], tape.outputs[layer]
+    d = tape.d_state
     z_from = cell.z_slot * cell.width
     z_to = z_from + cell.gates * cell.width
     for t in range(steps - 1, -1, -1):
@@ -155,44 +163,50 @@ def _layer_backward(
             if t == steps - 1 or tape.inputs[t + 1, b] == start:
                 fill(d[b], 0.0)
             for j in range(0, cell.width, LANES):
-                from_above = load(tape.d_output[n], j) * load(tape.keep[layer, b], j)
+                from_above = load(d_outputs[n], j) * load(tape.keep[layer, b], j)
                 store(d_h, j, load(d_h, j) + from_above)
-            step_back(cell, memos[n], tape.states[layer, n], d[b])
+            step_back(cell, memos[n], states[n], d[b])
             add(gradient.b[layer], memos[n][z_from:z_to])
             if layer == 0:
                 add(gradient.fresh if x == start else gradient.table[x], memos[n])
         if t:
-            d_z = memos[row : row + streams, z_from:z_to]
-            add_product(d[:, : cell.width], d_z, net.w.back[layer])
-    add_outer(gradient.W[layer], tape.states[layer], memos, z_from, tape.panels)
+            d_old, d_z = d[:, : cell.width], memos[row : row + streams, z_from:z_to]
+            earlier = slice(row - streams, row)
+            soon = memos[earlier], d_outputs[earlier], states[earlier]
+            multiply(d_old, d_z, net.w.back[layer], d_old, soon)
+    add_outer(gradient.W[layer], states, memos, z_from, tape.panels)
 
 
 @routine
-def _head_backward(head: Any, tape: RecurrentTape, gradient: RecurrentGradient) -> None:
-    """Add the gradient of b_y, and whatever is due to an RBM head."""
+def _head_backward(
+    head: Any, w_y: Packed, tape: RecurrentTape, gradient: RecurrentGradient
+) -> None:
+    """Add the gradients of the head's weights, and replace the top outputs by theirs."""
+    top = tape.outputs[-1]
+    add_outer(gradient.W_y[0], top, tape.scores, 0, tape.panels)
     if head is None:  # decided at compile time
         for n in range(len(tape.scores)):
             add(gradient.b_y[0], tape.scores[n])
+        product(top, tape.scores, w_y.back[0])
     else:
         (w_a, _, tables), d_a = head, tape.hidden.a
         hidden_terms_backward(tape.scores, tape.hidden, tables, gradient.U, gradient.b_y)
         for n in range(len(d_a)):
             add(gradient.b_a[0], d_a[n])
-        add_outer(gradient.W_a[0], tape.outputs[-1], d_a, 0, tape.panels)
-        add_product(tape.d_output, d_a, w_a.back[0])
+        add_outer(gradient.W_a[0], top, d_a, 0, tape.panels)
+        product(top, tape.scores, w_y.back[0])
+        add_product(top, d_a, w_a.back[0])
 
 
 @implements(backward, RecurrentWeights)
 def _backward(net: RecurrentWeights, tape: RecurrentTape, gradient: RecurrentGradient) -> None:
-    add_outer(gradient.W_y[0], tape.outputs[-1], tape.scores, 0, tape.panels)
-    product(tape.d_output, tape.scores, net.w_y.back[0])
-    _head_backward(net.head, tape, gradient)
+    _head_backward(net.head, net.w_y, tape, gradient)
     for layer in range(len(net.b) - 1, -1, -1):
         _layer_backward(net, tape, layer, gradient)
         if layer:
             below, memos = tape.outputs[layer - 1], tape.memos[layer]
             add_outer(gradient.W_in[layer - 1], below, memos, 0, tape.panels)
-            product(tape.d_output, memos[:, : net.b.shape[1]], net.w_in.back[layer - 1])
+            product(below, memos[:, : net.b.shape[1]], net.w_in.back[layer - 1])
 
 
 class Recurrent(Network):
@@ -254,7 +268,6 @@ class Recurrent(Network):
             aligned((layers, count, cell.slots * cell.width)),
             aligned((layers, count, cell.width)),
             aligned((count if layers > 1 else 0, cell.gates * cell.width)),
-            aligned((count, cell.width)),
             aligned((streams, cell.states * cell.width)),
             Hidden.allocate(count, self.shape.rbm_width),
             aligned((count, self.symbols)),

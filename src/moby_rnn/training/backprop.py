@@ -22,6 +22,8 @@ WARM_UP_STEPS = 50
 DECAY_SHARE = 0.7  # the rate falls linearly to 0 over this last share of the updates
 MAX_GRADIENT_NORM = 1.0
 CENTRED_BELOW_STEPS_PER_SYMBOL = 15
+_DRAWN_CHARS = 1 << 16
+Draw = tuple[np.random.Generator, np.ndarray, np.ndarray]
 
 
 class Backprop(Learner):
@@ -34,6 +36,7 @@ class Backprop(Learner):
         self.steps, self.chars_per_step = plan.steps, plan.window * plan.batch_size
         positions = getattr(network.shape, "positions", 1)
         self.windows = Windows(alphabet, ids, plan.window, plan.batch_size, positions)
+        self.drawn: dict[int, Draw] = {}
         self.state = network.new_state(plan.batch_size)
         self.shards = threads.split(
             plan.batch_size, shard_count(plan.batch_size, network.flat.size)
@@ -48,8 +51,7 @@ class Backprop(Learner):
 
     def update(self, step: int) -> float:
         plan, network = self.plan, self.network
-        rng = np.random.default_rng([self.seed, step])
-        inputs, targets = self.windows.take(step, rng)
+        rng, inputs, targets = self._draw(step)
         keep = None
         if plan.dropout:  # one mask for a whole window
             shape = network.shape.layers, plan.batch_size, network.shape.width
@@ -77,6 +79,18 @@ class Backprop(Learner):
         with self._centred_hiddens():
             self.optimizer.update(self.gradients[0], step + 1, self._pace(step), scale)
         return loss / inputs.size / math.log(2)
+
+    def _draw(self, step: int) -> Draw:
+        """This update's random numbers and text.
+
+        Several are drawn together: after an update has filled the cache, one costs as much as five.
+        """
+        if step not in self.drawn:
+            self.drawn = {}
+            for n in range(step, step + min(16, 1 + _DRAWN_CHARS // self.chars_per_step)):
+                rng = np.random.default_rng([self.seed, n])
+                self.drawn[n] = rng, *self.windows.take(n, rng)
+        return self.drawn.pop(step)
 
     def _repack(self, rng: np.random.Generator) -> np.ndarray | None:
         """Pack the weights, with some recurrent ones dropped. Return the factors on those."""

@@ -11,7 +11,15 @@ import numpy as np
 
 from ..kernels.jit import kernel, routine
 from ..kernels.maths import add, copy, fill, squash
-from ..kernels.products import add_product, affine, pack_one, pack_one_transposed, panels_for
+from ..kernels.products import (
+    add_outer,
+    add_product,
+    affine,
+    outer_scratch,
+    pack_one,
+    pack_one_transposed,
+    panels_for,
+)
 from ..kernels.simd import LANES, aligned, exceeds, load, splat, store, total
 
 
@@ -40,16 +48,16 @@ class Scratch(NamedTuple):
     x: np.ndarray  # (2B, V)
     h: np.ndarray  # (2B, H)
     drawn: np.ndarray  # (B, H)
-    h_packed: np.ndarray
     w_down: np.ndarray  # Wᵀ
     u_up: np.ndarray
     u_down: np.ndarray
+    panels: np.ndarray  # for `add_outer`
 
     @classmethod
     def allocate(cls, rows: int, width: int, symbols: int) -> "Scratch":
         units = (2 * rows, width), (2 * rows, symbols), (2 * rows, width), (rows, width)
-        matrices = (2 * rows, width), (width, width), (symbols, width), (width, symbols)
-        return cls(*map(aligned, units), *map(panels_for, matrices))
+        matrices = (width, width), (symbols, width), (width, symbols)
+        return cls._make([*map(aligned, units), *map(panels_for, matrices), outer_scratch()])
 
 
 @routine
@@ -123,7 +131,6 @@ def contrast(
         for n in range(2 * rows):  # with the model's rows negated, one product gives the difference
             for j in range(0, s.h.shape[1], LANES):
                 store(s.h[n], j, load(s.h[n], j) * (rate if n < rows else -rate))
-        pack_one(s.h_packed, s.h, 0)
-        add_product(out.W[p], s.c.T, s.h_packed)
-        add_product(out.U[p], s.x.T, s.h_packed)
+        add_outer(out.W[p], s.c, s.h, 0, s.panels)
+        add_outer(out.U[p], s.x, s.h, 0, s.panels)
     return error

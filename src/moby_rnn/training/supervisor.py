@@ -137,7 +137,7 @@ class Supervisor:
         # With no validation text the latest weights win, unless they do worse than guessing.
         bits = figures.get("val_bits_per_char")
         if bits is None:
-            sample = np.resize(self.train.ids[:256], (16, 16)).T  # short streams are quick
+            sample = np.resize(self.train.ids[:64], (8, 8)).T  # short streams are quick
             tally = measure.tally(measure.score(network, self.alphabet, [sample]))
             bits = max(self._guessing, tally.bits_per_char)
         if not math.isfinite(bits):

@@ -1,0 +1,107 @@
+"""The innermost loop of a matrix product: a few rows and panels of the result, held in registers.
+
+    tile(out, a, w, base, i, p, start, stop):   out = base + a[:, start:stop] · W[start:stop]
+
+It covers the rows from i and the panels from p, where `w` is W cut into panels of LANES columns.
+A `base` of one row serves every row, and a base of none is zero. All rows must be contiguous.
+Each sum runs in the order of k, so the shape of a tile cannot change it.
+"""
+
+from itertools import product
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .jit import Function
+from .simd import LANES, VECTOR, broadcast, call, emit_load, emit_prefetch, emit_store
+
+_UNROLL = 4
+_INDEX = cgutils.intp_t
+Pointers = list[ir.Value]
+Sums = dict[tuple[int, int], ir.Value]  # by row and panel
+
+
+def _pointers(
+    builder: ir.IRBuilder, data: ir.Value, stride: ir.Value, first: ir.Value, count: int
+) -> Pointers:
+    """To `count` rows from row `first`. Stepping is 4% quicker than indexing each of them."""
+    at = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [builder.mul(first, stride)])
+    found = []
+    for _ in range(count):
+        found.append(builder.bitcast(at, data.type))
+        at = builder.gep(at, [stride])
+    return found
+
+
+def _add_term(builder: ir.IRBuilder, sums: Sums, a: Pointers, w: Pointers, *at: ir.Value) -> None:
+    """sums[r, c] += a[r][at[0]] · w[c][at[1] : at[1] + LANES]"""
+    places = [builder.bitcast(builder.gep(panel, at[1:]), VECTOR.as_pointer()) for panel in w]
+    vectors = [builder.load(place, align=4) for place in places]
+    for (r, c), total in sums.items():
+        factor = broadcast(builder, builder.load(builder.gep(a[r], at[:1])))
+        more = call(builder, "llvm.fmuladd.{}", VECTOR, factor, vectors[c], builder.load(total))
+        builder.store(more, total)
+
+
+def _write(
+    builder: ir.IRBuilder, sums: Sums, out: Pointers, base: Pointers, based: Any, width: ir.Value
+) -> None:
+    """Store `width` columns of the sums, plus those of `base` if the tile is `based` on any."""
+
+    def place(rows: Pointers, r: int, c: int) -> tuple[ir.Value, ir.Value]:
+        return builder.gep(rows[r], [_INDEX(c * LANES)]), builder.sub(width, _INDEX(c * LANES))
+
+    with builder.if_then(based):
+        for cell, total in sums.items():
+            before = emit_load(builder, *place(base, *cell), VECTOR(0))
+            builder.store(builder.fadd(before, builder.load(total)), total)
+    for cell, total in sums.items():
+        emit_store(builder, *place(out, *cell), builder.load(total))
+
+
+def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
+    """Build a tile for kernels to call. If `transposed`, its `a` is a panel (K, LANES) of aᵀ."""
+
+    def emit(context: Any, builder: ir.IRBuilder, sig: Any, args: Any) -> ir.Value:
+        out, a, w, base = (
+            context.make_array(sig.args[n])(context, builder, args[n]) for n in range(4)
+        )
+        i, p, start, stop = args[4:]
+        get, column = builder.extract_value, builder.mul(p, _INDEX(LANES))
+        targets = _pointers(builder, builder.gep(out.data, [column]), get(out.strides, 0), i, rows)
+        left = _pointers(builder, a.data, get(a.strides, int(transposed)), i, rows)
+        right = _pointers(builder, w.data, get(w.strides, 0), p, panels)
+        for target in targets:
+            emit_prefetch(builder, target)
+        cells = product(range(rows), range(panels))
+        sums = {cell: cgutils.alloca_once_value(builder, VECTOR(0)) for cell in cells}
+
+        rest = builder.sub(stop, builder.urem(builder.sub(stop, start), _INDEX(_UNROLL)))
+        for first, last, step in (start, rest, _UNROLL), (rest, stop, 1):
+            with cgutils.for_range_slice(builder, first, last, _INDEX(step)) as (index, _):
+                for k in (builder.add(index, _INDEX(n)) for n in range(step)):
+                    in_panel = builder.mul(k, _INDEX(LANES))
+                    _add_term(builder, sums, left, right, in_panel if transposed else k, in_panel)
+
+        height = get(base.shape, 0)
+        based, many = (builder.icmp_signed(">", height, _INDEX(n)) for n in (0, 1))
+        stride = builder.select(many, get(base.strides, 0), _INDEX(0))
+        sources = _pointers(builder, builder.gep(base.data, [column]), stride, i, rows)
+        width, whole = builder.sub(get(out.shape, 1), column), _INDEX(panels * LANES)
+        with builder.if_else(builder.icmp_signed(">=", width, whole), True) as (full, part):
+            with full:
+                _write(builder, sums, targets, sources, based, whole)
+            with part:
+                _write(builder, sums, targets, sources, based, width)
+        return context.get_dummy_value()
+
+    @intrinsic
+    def run(
+        context: Any, out: Any, a: Any, w: Any, base: Any, i: Any, p: Any, start: Any, stop: Any
+    ) -> Any:
+        return types.none(out, a, w, base, *[types.intp] * 4), emit
+
+    return run
