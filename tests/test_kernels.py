@@ -10,7 +10,15 @@ from conftest import ROOT, run
 from moby_rnn.kernels import maths
 from moby_rnn.kernels.automaton import longest_common_run
 from moby_rnn.kernels.jit import routine
-from moby_rnn.kernels.products import add_outer, add_product, outer_scratch, pack, panels_for
+from moby_rnn.kernels.products import (
+    add_outer,
+    add_product,
+    multiply,
+    outer_scratch,
+    pack,
+    pack_transposed,
+    panels_for,
+)
 from moby_rnn.kernels.simd import LANES, load, store
 from moby_rnn.kernels.softmax import Rule, draw_rows, log_softmax
 
@@ -70,6 +78,46 @@ def test_products_of_any_shape_stay_inside_their_output(rng):
         pack(panels, w)
         product(frame[1:-1, 1:-1], a, panels[0])
         np.testing.assert_allclose(frame, 1 + np.pad(a.astype(float) @ w[0], 1), atol=3e-4)
+
+
+@pytest.mark.parametrize("base_rows", [0, 1, 23])
+def test_a_product_starts_from_nothing_a_bias_or_a_matrix(rng, base_rows):
+    product = numba.njit(lambda *args: multiply(*args))
+    for depth, width in [(1, 1), (127, 8), (131, 41), (300, 89)]:
+        a, w = (
+            rng.normal(size=(23, depth)).astype("f"),
+            rng.normal(size=(1, depth, width)).astype("f"),
+        )
+        base, out = (
+            rng.normal(size=(base_rows, width)).astype("f"),
+            np.full((23, width), np.nan, "f"),
+        )
+        panels = panels_for(w.shape)
+        pack(panels, w)
+        product(out, a, panels[0], base, (a, a[:0]))
+        np.testing.assert_allclose(
+            out, a.astype(float) @ w[0] + (base if base_rows else 0), atol=3e-4
+        )
+        for n in range(len(a)):  # a row alone takes another tile, and must give the same bits
+            alone = np.empty((1, width), "f")
+            product(alone, a[n : n + 1], panels[0], base[n % max(1, base_rows) :][:1], (a, a))
+            np.testing.assert_array_equal(alone[0], out[n])
+
+
+def test_a_store_stops_at_the_end_of_a_row_of_any_length():
+    fill = numba.njit(lambda row: maths.fill(row, 1.0))
+    for length in range(2 * LANES + 2):
+        frame = np.zeros(4 * LANES, np.float32)
+        fill(frame[:length])
+        np.testing.assert_array_equal(frame, np.arange(len(frame)) < length)
+
+
+def test_packing_a_transpose_agrees_with_transposing_first(rng):
+    matrices = rng.normal(size=(2, 37, 300)).astype("f")
+    expected, got = panels_for((2, 300, 37)), panels_for((2, 300, 37))
+    pack(expected, np.ascontiguousarray(matrices.mT))
+    pack_transposed(got, matrices)
+    np.testing.assert_array_equal(got, expected)
 
 
 def test_outer_products_of_any_shape_stay_inside_their_output(rng):

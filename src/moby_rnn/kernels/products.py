@@ -72,7 +72,7 @@ class Packed(NamedTuple):
         pack_transposed(self.back, matrices)
 
 
-_six, _four, _four_panels, _one = tile(6, 1), tile(4, 1), tile(1, 4), tile(1, 1)
+_six, _four, _one = tile(6, 1), tile(4, 1), tile(1, 4)
 _six_t, _four_t, _one_t = (tile(rows, 1, transposed=True) for rows in (6, 4, 1))
 
 
@@ -119,9 +119,7 @@ def multiply(out: np.ndarray, a: np.ndarray, w: np.ndarray, base: np.ndarray, so
         for i in range(fours, top + count):
             for start in range(0, depth, _DEPTH):
                 stop, so_far = min(start + _DEPTH, depth), out if start else base
-                for p in range(0, panels - 3, 4):
-                    _four_panels(out, a, w, so_far, i, p, start, stop)
-                for p in range(panels - panels % 4, panels):
+                for p in range(0, panels, 4):
                     _one(out, a, w, so_far, i, p, start, stop)
 
 

@@ -55,6 +55,11 @@ def _first_lanes(builder: ir.IRBuilder, count: ir.Value) -> ir.Value:
     return builder.icmp_signed("<", _INTS(list(range(LANES))), limit)
 
 
+def _half(builder: ir.IRBuilder, x: ir.Value, first: int) -> ir.Value:
+    lanes = list(range(first, first + LANES // 2))
+    return builder.shuffle_vector(x, x, ir.VectorType(_INT, len(lanes))(lanes))
+
+
 def call(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
     """Emit a call to an LLVM intrinsic on vectors; `{}` in its name stands for their type."""
     kind = ir.FunctionType(result, [arg.type for arg in args])
@@ -77,14 +82,21 @@ def emit_load(builder: ir.IRBuilder, at: ir.Value, count: ir.Value, fill: ir.Val
 
 
 def emit_store(builder: ir.IRBuilder, at: ir.Value, count: ir.Value, value: ir.Value) -> None:
-    """Emit a store of at most `count` floats."""
-    at = builder.bitcast(at, VECTOR.as_pointer())
-    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), True) as (full, part):
+    """Emit a store of at most `count` floats. It masks one half at most: on AMD that is slow."""
+    size = value.type.count
+    place = builder.bitcast(at, value.type.as_pointer())
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(size)), True) as (full, part):
         with full:
-            builder.store(value, at, align=4)
-        with part:
-            mask = _first_lanes(builder, count)
-            call(builder, "llvm.masked.store.{}.p0", ir.VoidType(), value, at, _INT(4), mask)
+            builder.store(value, place, align=4)
+        with part, builder.if_then(builder.icmp_signed(">", count, count.type(0))):
+            if size < LANES:
+                mask = _half(builder, _first_lanes(builder, count), 0)
+                name = f"llvm.masked.store.v{size}f32.p0"
+                call(builder, name, ir.VoidType(), value, place, _INT(4), mask)
+            else:
+                for first in 0, LANES // 2:
+                    rest = builder.gep(at, [_INT(first)]), builder.sub(count, count.type(first))
+                    emit_store(builder, *rest, _half(builder, value, first))
 
 
 def emit_prefetch(builder: ir.IRBuilder, at: ir.Value) -> None:

@@ -74,6 +74,9 @@ def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
         targets = _pointers(builder, builder.gep(out.data, [column]), get(out.strides, 0), i, rows)
         left = _pointers(builder, a.data, get(a.strides, int(transposed)), i, rows)
         right = _pointers(builder, w.data, get(w.strides, 0), p, panels)
+        for c in range(1, panels):  # a panel past the last repeats the first, and is not stored
+            exists = builder.icmp_signed("<", builder.add(p, _INDEX(c)), get(w.shape, 0))
+            right[c] = builder.select(exists, right[c], right[0])
         for target in targets:
             emit_prefetch(builder, target)
         cells = product(range(rows), range(panels))
