@@ -29,8 +29,8 @@ from .jax_peer import JaxPeer  # noqa: E402
 from .plain_peers import cd_trainer, min_char_rnn_trainer  # noqa: E402
 from .torch_peer import TorchPeer  # noqa: E402
 
-ROUNDS, WINDOW = 5, 64
-SECONDS = 0.4  # for a peer's turn; ours is four times that, since it includes set-up
+ROUNDS, ODD_ROUNDS, WINDOW = 5, 3, 64
+SECONDS = 1.6  # for every turn: the median of shorter ones would dodge more of a machine's noise
 RECIPES = {"rbm": "shared_rbm", "tanh": "rnn", "gru": "gru", "lstm": "lstm"}
 WHOLE_NOVEL = (Path(__file__).parents[1] / "data/moby.txt").read_text(encoding="utf-8")
 NOVEL = WHOLE_NOVEL[:100_000]
@@ -207,20 +207,17 @@ def main(words: list[str]) -> None:
     for name, target, make in races():
         if words and not any(word in name for word in words):
             continue
-        runners, chars, flops = make()
-        units = {
-            who: units_for(run, SECONDS * (4 if who == "ours" else 1))
-            for who, run in runners.items()
-        }
+        (runners, chars, flops), odd = make(), name.startswith("odd")
+        units = {who: units_for(runner, SECONDS) for who, runner in runners.items()}
         rates: dict[str, list[float]] = {who: [] for who in runners}
-        for _ in range(ROUNDS):
+        for _ in range(ODD_ROUNDS if odd else ROUNDS):
             for who, runner in runners.items():
                 time.sleep(0.1)  # until the last one's threads stop spinning
                 rates[who].append(units[who] * chars / seconds(runner, units[who]))
         medians = {who: statistics.median(values) for who, values in rates.items()}
         ours = medians.pop("ours")
         ratio = ours / max(medians.values())
-        odd_ratios += [ratio] * name.startswith("odd")
+        odd_ratios += [ratio] * odd
         limits.append(product_limit())
         peers = ", ".join(f"{who} {rate / 1e3:,.1f}k" for who, rate in medians.items())
         share = f"{ours * flops / max(limits):.0%}" if flops else ""
