@@ -115,7 +115,7 @@ def test_long_categorical_gibbs_chains_converge_to_the_exact_conditional(shape, 
     exact = np.exp(network.predict(inputs, state)[0][0, 0])
 
     def error(steps):
-        sampler = ClampedGibbs(network, np.eye(4)[exact.argmin()], steps, rng)
+        sampler = ClampedGibbs(network, np.eye(4)[exact.argmin()], steps, [steps])
         return np.abs(np.exp(sampler.predict(inputs, state)[0][0]).mean(axis=0) - exact).max()
 
     assert error(60) < 0.01 < error(1)

@@ -64,10 +64,8 @@ def evaluate(model: Trained, corpus: Corpus, settings: Settings) -> tuple[Figure
         return figures | ({"val_bits_per_char": tally.bits_per_char} if split != "test" else {})
 
     def gibbs(rbm: Network) -> Figures:
-        rng = np.random.default_rng(settings.random_seed)
-        sampler = ClampedGibbs(rbm, model.counts, settings.n_gibbs, rng)
-        seed = settings.random_seed
-        return {"gibbs_accuracy": measure.gibbs_accuracy(sampler, alphabet, held_out, seed)}
+        sampler = ClampedGibbs(rbm, model.counts, settings.n_gibbs, [settings.random_seed])
+        return {"gibbs_accuracy": measure.gibbs_accuracy(sampler, alphabet, held_out)}
 
     def reconstruction(rbm: Network) -> Figures:
         shown = whole.head(settings.eval_chars)

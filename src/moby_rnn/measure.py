@@ -102,9 +102,9 @@ def reconstruction_accuracy(network: Network, alphabet: Alphabet, passage: Passa
     return tally(_walk(network, alphabet, [passage.ids], passage.offset, show)).accuracy
 
 
-def gibbs_accuracy(sampler: ClampedGibbs, alphabet: Alphabet, passage: Passage, seed: int) -> float:
+def gibbs_accuracy(sampler: ClampedGibbs, alphabet: Alphabet, passage: Passage) -> float:
     def predict(inputs: np.ndarray, _: np.ndarray, state: State, offset: int) -> Verdict:
-        return sampler.scores(inputs, state, np.random.default_rng([seed, offset]))
+        return sampler.scores(inputs, state, np.random.default_rng([*sampler.seed, offset]))
 
     return tally(_walk(sampler.network, alphabet, [passage.ids], passage.offset, predict)).accuracy
 

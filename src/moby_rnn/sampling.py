@@ -181,8 +181,7 @@ def _sampler(model: Trained, options: Options, number: int) -> Predictor:
         return predictor
     if not (isinstance(predictor, Network) and predictor.is_rbm):
         raise MobyError(f"{model.settings['model']} is not an RBM: set sampler to exact")
-    rng = np.random.default_rng([options.seed, number, 1])
-    return ClampedGibbs(predictor, model.counts, options.n_gibbs, rng)
+    return ClampedGibbs(predictor, model.counts, options.n_gibbs, [options.seed, number, 1])
 
 
 def _stop_text(model: Trained, options: Options) -> str:

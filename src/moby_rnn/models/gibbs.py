@@ -34,10 +34,9 @@ class ClampedGibbs(Predictor):
     visible, and their chain converges to the exact conditional.
     """
 
-    def __init__(
-        self, network: Network, counts: np.ndarray, steps: int, rng: np.random.Generator
-    ) -> None:
-        self.network, self.steps, self.rng = network, steps, rng
+    def __init__(self, network: Network, counts: np.ndarray, steps: int, seed: list[int]) -> None:
+        self.network, self.steps, self.seed = network, steps, seed
+        self.rng = np.random.default_rng(seed)
         self.symbols = network.symbols
         self.first_upward = (counts / counts.sum()).astype(np.float32) @ network.weights["U"]
         self.independent = getattr(network.shape, "bernoulli", False)
