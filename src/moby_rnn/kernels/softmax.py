@@ -1,13 +1,15 @@
 """From scores (log-probabilities up to a constant) to probabilities, losses and draws."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import kernel, routine
+from .jit import inline, kernel, routine
 from .maths import exp
 from .simd import LANES, at_least, largest, load, splat, store, total
+
+_PATIENCE = 50  # candidates for each symbol: all are refused once in e^50 draws
 
 
 @routine
@@ -67,7 +69,12 @@ class Rule(NamedTuple):
 
 @routine
 def draw(scores: np.ndarray, rule: Rule, uniform: float, weights: np.ndarray) -> int:
-    """Pick a symbol from softmax(scores / temperature). `weights` (V,) is scratch."""
+    """Pick a symbol from softmax(scores / temperature). `weights` (V,) is scratch.
+
+    `uniform` seeds a run of candidates, and each is accepted with its weight relative to the top
+    one. So similar scores mostly give the same symbol, which lanes need. A walk along the summed
+    probabilities would not: a change to one of them moves all the later boundaries.
+    """
     if rule.temperature < 1e-30:
         return _likeliest(scores)
     _, mass = exponentiate(weights, scores, 1 / rule.temperature)
@@ -81,12 +88,23 @@ def draw(scores: np.ndarray, rule: Rule, uniform: float, weights: np.ndarray) ->
             weights[k] = -weights[k]
             if mass >= wanted:
                 break
-    left = uniform * mass
-    for k in range(len(weights)):
-        left -= max(sign * weights[k], 0.0)
-        if left < 0:
+    seed = np.uint64(uniform * 2.0**53)
+    for attempt in range(_PATIENCE * len(weights)):
+        high, low = _random_pair(seed, attempt)
+        k = high * len(weights) >> 32
+        if low + 0.5 < sign * weights[k] * 2.0**32:
             return k
-    return _likeliest(scores)  # rounding left a sliver of the mass unclaimed
+    return _likeliest(scores)  # they are not numbers
+
+
+@inline
+def _random_pair(seed: np.uint64, n: int) -> tuple[Any, Any]:
+    """The two 32-bit halves of number n from SplitMix64 (Steele, Lea and Flood, 2014)."""
+    x = seed + np.uint64(n + 1) * np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    x ^= x >> np.uint64(31)
+    return np.int64(x >> np.uint64(32)), np.int64(x & np.uint64(0xFFFFFFFF))
 
 
 @routine
