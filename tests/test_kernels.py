@@ -132,6 +132,12 @@ def test_outer_products_of_any_shape_stay_inside_their_output(rng):
         np.testing.assert_allclose(frame, 1 + np.pad(expected, 1), atol=3e-4)
 
 
+def draws(scores, rule, uniforms):
+    drawn, scratch = np.empty(len(uniforms), np.int32), np.empty(len(scores), np.float32)
+    draw_rows(drawn, np.tile(np.float32(scores), (len(uniforms), 1)), rule, uniforms, scratch)
+    return drawn
+
+
 @pytest.mark.parametrize(
     ("rule", "expected"),
     [
@@ -146,33 +152,25 @@ def test_outer_products_of_any_shape_stay_inside_their_output(rng):
 )
 def test_draws_follow_the_rule(rule, expected):
     uniforms = np.random.default_rng(0).random(4_000_000)
-    scores = np.tile(np.log([1, 4, 2, 3], dtype=np.float32), (len(uniforms), 1))
-    drawn = np.empty(len(uniforms), np.int32)
-    draw_rows(drawn, scores, rule, uniforms, np.empty(4, np.float32))
+    drawn = draws(np.log([1, 4, 2, 3], dtype=np.float32), rule, uniforms)
     np.testing.assert_allclose(np.bincount(drawn, minlength=4) / len(drawn), expected, atol=1e-3)
-
-
-def draws(scores, uniforms):
-    drawn, scratch = np.empty(len(uniforms), np.int32), np.empty(len(scores), np.float32)
-    draw_rows(drawn, np.tile(np.float32(scores), (len(uniforms), 1)), Rule(), uniforms, scratch)
-    return drawn
 
 
 def test_draws_from_many_symbols_pass_a_chi_squared_test(rng):
     scores, count = rng.normal(size=101) * 1.5, 200_000
     expected = count * np.exp(scores) / np.exp(scores).sum()
-    seen = np.bincount(draws(scores, rng.random(count)), minlength=len(scores))
+    seen = np.bincount(draws(scores, Rule(), rng.random(count)), minlength=len(scores))
     assert 60 < ((seen - expected) ** 2 / expected).sum() < 150  # 100 ± 14
 
 
 def test_similar_scores_mostly_draw_the_same_symbol(rng):
     scores, uniforms = rng.normal(size=2000), rng.random(1000)
     nearby = scores + 0.1 * rng.normal(size=len(scores))
-    assert np.mean(draws(scores, uniforms) == draws(nearby, uniforms)) > 0.8
+    assert np.mean(draws(scores, Rule(), uniforms) == draws(nearby, Rule(), uniforms)) > 0.8
 
 
 def test_a_draw_from_scores_that_are_not_numbers_ends_inside_the_alphabet(rng):
-    assert set(draws(np.full(5, np.nan), rng.random(10))) <= set(range(5))
+    assert set(draws(np.full(5, np.nan), Rule(), rng.random(10))) <= set(range(5))
 
 
 def test_log_softmax_at_extremes():

@@ -27,7 +27,7 @@ Sums = dict[tuple[int, int], ir.Value]  # by row and panel
 def _pointers(
     builder: ir.IRBuilder, data: ir.Value, stride: ir.Value, first: ir.Value, count: int
 ) -> Pointers:
-    """To `count` rows from row `first`. Stepping is 4% quicker than indexing each of them."""
+    """To `count` rows from row `first`. Stepping is quicker than indexing each of them."""
     at = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [builder.mul(first, stride)])
     found = []
     for _ in range(count):

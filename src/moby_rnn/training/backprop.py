@@ -83,7 +83,7 @@ class Backprop(Learner):
     def _draw(self, step: int) -> Draw:
         """This update's random numbers and text.
 
-        Several are drawn together: after an update has filled the cache, one costs as much as five.
+        Several are drawn together: the first is slow, since an update has just filled the cache.
         """
         if step not in self.drawn:
             self.drawn = {}
