@@ -72,15 +72,18 @@ class Packed(NamedTuple):
         pack_transposed(self.back, matrices)
 
 
-_six, _four, _one = tile(6, 1), tile(4, 1), tile(1, 4)
-_six_t, _four_t, _one_t = (tile(rows, 1, transposed=True) for rows in (6, 4, 1))
+_TALL = 8 if LANES == 32 else 6  # rows of sums that the registers hold, or that repay holding
+_tall, _four, _one = tile(_TALL, 1), tile(4, 1), tile(1, 4)
+_tall_t, _four_t, _one_t = (tile(rows, 1, transposed=True) for rows in (_TALL, 4, 1))
 
 
 @inline
 def _cut(top: int, count: int) -> tuple[int, int]:
-    """Where tiles of six rows end, and those of four. They make up any even count from 4."""
-    tiled = count - count % 2 if count >= 4 else 0
-    return top + tiled - 4 * (0, 2, 1)[tiled % 6 // 2], top + tiled
+    """Where the tall tiles end, and those of four rows. They leave as few rows as they can."""
+    tall = count - count % _TALL
+    if tall and (count - tall + _TALL) % 4 < (count - tall) % 4:
+        tall -= _TALL
+    return top + tall, top + count - (count - tall) % 4
 
 
 @inline
@@ -106,14 +109,14 @@ def multiply(out: np.ndarray, a: np.ndarray, w: np.ndarray, base: np.ndarray, so
     panels, depth, turn = len(w), a.shape[1], 0
     for top in range(0, len(a), _ROWS):
         count = min(_ROWS, len(a) - top)
-        sixes, fours = _cut(top, count)
+        talls, fours = _cut(top, count)
         for p in range(panels if fours > top else 0):
             for start in range(0, depth, _DEPTH):
                 stop, so_far = min(start + _DEPTH, depth), out if start else base
-                for i in range(top, sixes, 6):
+                for i in range(top, talls, _TALL):
                     turn = _fetch(soon, turn)
-                    _six(out, a, w, so_far, i, p, start, stop)
-                for i in range(sixes, fours, 4):
+                    _tall(out, a, w, so_far, i, p, start, stop)
+                for i in range(talls, fours, 4):
                     turn = _fetch(soon, turn)
                     _four(out, a, w, so_far, i, p, start, stop)
         for i in range(fours, top + count):
@@ -157,10 +160,10 @@ def _add_panel(
         for k in range(p * _FETCH, min((p + 1) * _FETCH, depth)):
             prefetch(d, k * width + column + LANES)
         part, strip = out[p * LANES : (p + 1) * LANES], left[p]
-        sixes, fours = _cut(0, len(part))
-        for i in range(0, sixes, 6):
-            _six_t(part, strip, right, part, i, 0, 0, depth)
-        for i in range(sixes, fours, 4):
+        talls, fours = _cut(0, len(part))
+        for i in range(0, talls, _TALL):
+            _tall_t(part, strip, right, part, i, 0, 0, depth)
+        for i in range(talls, fours, 4):
             _four_t(part, strip, right, part, i, 0, 0, depth)
         for i in range(fours, len(part)):
             _one_t(part, strip, right, part, i, 0, 0, depth)

@@ -44,15 +44,16 @@ def aligned(shape: int | tuple[int, ...]) -> np.ndarray:
     return raw[skip : skip + size].reshape(shape)
 
 
-def broadcast(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
+def broadcast(builder: ir.IRBuilder, scalar: ir.Value, lanes: int = LANES) -> ir.Value:
     """Emit a vector with `scalar` in each lane."""
-    empty = ir.VectorType(scalar.type, LANES)(ir.Undefined)
-    return builder.shuffle_vector(builder.insert_element(empty, scalar, _INT(0)), empty, _INTS(0))
+    empty = ir.VectorType(scalar.type, lanes)(ir.Undefined)
+    first = builder.insert_element(empty, scalar, _INT(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT, lanes)(0))
 
 
-def _first_lanes(builder: ir.IRBuilder, count: ir.Value) -> ir.Value:
-    limit = broadcast(builder, builder.trunc(count, _INT))
-    return builder.icmp_signed("<", _INTS(list(range(LANES))), limit)
+def _first_lanes(builder: ir.IRBuilder, count: ir.Value, lanes: int) -> ir.Value:
+    limit = broadcast(builder, builder.trunc(count, _INT), lanes)
+    return builder.icmp_signed("<", limit.type(list(range(lanes))), limit)
 
 
 def _half(builder: ir.IRBuilder, x: ir.Value, first: int) -> ir.Value:
@@ -61,22 +62,22 @@ def _half(builder: ir.IRBuilder, x: ir.Value, first: int) -> ir.Value:
 
 
 def call(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
-    """Emit a call to an LLVM intrinsic on vectors; `{}` in its name stands for their type."""
+    """Emit a call to an LLVM intrinsic; `{}` in its name stands for the vector that it returns."""
     kind = ir.FunctionType(result, [arg.type for arg in args])
-    name = name.format(f"v{LANES}f32")
+    name = name.format(f"v{getattr(result, 'count', 0)}f32")
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
 def emit_load(builder: ir.IRBuilder, at: ir.Value, count: ir.Value, fill: ir.Value) -> ir.Value:
     """Emit a load of at most `count` floats; the other lanes come from `fill`."""
-    at = builder.bitcast(at, VECTOR.as_pointer())
-    result = cgutils.alloca_once(builder, VECTOR)
-    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), True) as (full, part):
+    kind, size = fill.type, fill.type.count
+    at, result = builder.bitcast(at, kind.as_pointer()), cgutils.alloca_once(builder, kind)
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(size)), True) as (full, part):
         with full:
             builder.store(builder.load(at, align=4), result)
         with part:
-            mask = _first_lanes(builder, count)
-            value = call(builder, "llvm.masked.load.{}.p0", VECTOR, at, _INT(4), mask, fill)
+            mask = _first_lanes(builder, count, size)
+            value = call(builder, "llvm.masked.load.{}.p0", kind, at, _INT(4), mask, fill)
             builder.store(value, result)
     return builder.load(result)
 
@@ -90,7 +91,7 @@ def emit_store(builder: ir.IRBuilder, at: ir.Value, count: ir.Value, value: ir.V
             builder.store(value, place, align=4)
         with part, builder.if_then(builder.icmp_signed(">", count, count.type(0))):
             if size < LANES:
-                mask = _half(builder, _first_lanes(builder, count), 0)
+                mask = _first_lanes(builder, count, size)
                 name = f"llvm.masked.store.v{size}f32.p0"
                 call(builder, name, ir.VoidType(), value, place, _INT(4), mask)
             else:

@@ -12,7 +12,7 @@ from .simd import LANES, at_least, largest, load, splat, store, total
 _PATIENCE = 50  # candidates for each symbol: all are refused once in e^50 draws
 
 
-@routine
+@inline
 def exponentiate(out: np.ndarray, scores: np.ndarray, sharpness: float) -> tuple[float, float]:
     """out = exp(sharpness · (scores − top)). Return the top score and the sum of `out`."""
     tops = splat(-np.inf)
@@ -48,14 +48,15 @@ def _log_softmax(out: np.ndarray, scores: np.ndarray) -> None:
 def cross_entropy(scores: np.ndarray, targets: np.ndarray, scale: float) -> float:
     """Return Σ −ln p(target), and replace the scores (N, V) by `scale` times its gradient."""
     loss = 0.0
-    for n in range(len(scores)):
-        row = scores[n]
-        chosen = row[targets[n]]
-        top, mass = exponentiate(row, row, 1.0)
-        loss += math.log(mass) + (top - chosen)
-        for k in range(0, len(row), LANES):
-            store(row, k, load(row, k) * (scale / mass))
-        row[targets[n]] -= scale
+    for first in range(2):  # a row's last vector overlaps the next row, which would wait for it
+        for n in range(first, len(scores), 2):
+            row = scores[n]
+            chosen = row[targets[n]]
+            top, mass = exponentiate(row, row, 1.0)
+            loss += math.log(mass) + (top - chosen)
+            for k in range(0, len(row), LANES):
+                store(row, k, load(row, k) * (scale / mass))
+            row[targets[n]] -= scale
     return loss
 
 

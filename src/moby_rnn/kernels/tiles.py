@@ -16,12 +16,14 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .jit import Function
-from .simd import LANES, VECTOR, broadcast, call, emit_load, emit_prefetch, emit_store
+from .simd import LANES, broadcast, call, emit_load, emit_prefetch, emit_store
 
 _UNROLL = 4
+_HALF = LANES // 2  # of a panel: a tile at the right edge may need only the first
+_SUM = ir.VectorType(ir.FloatType(), _HALF)
 _INDEX = cgutils.intp_t
 Pointers = list[ir.Value]
-Sums = dict[tuple[int, int], ir.Value]  # by row and panel
+Sums = dict[tuple[int, int], ir.Value]  # by row and half panel
 
 
 def _pointers(
@@ -37,13 +39,30 @@ def _pointers(
 
 
 def _add_term(builder: ir.IRBuilder, sums: Sums, a: Pointers, w: Pointers, *at: ir.Value) -> None:
-    """sums[r, c] += a[r][at[0]] · w[c][at[1] : at[1] + LANES]"""
-    places = [builder.bitcast(builder.gep(panel, at[1:]), VECTOR.as_pointer()) for panel in w]
+    """sums[r, c] += a[r][at[0]] · w[c][at[1] : at[1] + _HALF]"""
+    places = [builder.bitcast(builder.gep(half, at[1:]), _SUM.as_pointer()) for half in w]
     vectors = [builder.load(place, align=4) for place in places]
+    factors = [broadcast(builder, builder.load(builder.gep(row, at[:1])), _HALF) for row in a]
     for (r, c), total in sums.items():
-        factor = broadcast(builder, builder.load(builder.gep(a[r], at[:1])))
-        more = call(builder, "llvm.fmuladd.{}", VECTOR, factor, vectors[c], builder.load(total))
+        more = call(builder, "llvm.fmuladd.{}", _SUM, factors[r], vectors[c], builder.load(total))
         builder.store(more, total)
+
+
+def _sums(
+    builder: ir.IRBuilder, a: Pointers, w: Pointers, a_step: int, span: Any, unroll: int
+) -> Sums:
+    """Emit the loop over the `span` of k. The terms of a row of `a` are `a_step` floats apart."""
+    cells = product(range(len(a)), range(len(w)))
+    sums = {cell: cgutils.alloca_once_value(builder, _SUM(0)) for cell in cells}
+    start, stop = span
+    rest = builder.sub(stop, builder.urem(builder.sub(stop, start), _INDEX(unroll)))
+    for first, last, step in (start, rest, unroll), (rest, stop, 1):
+        with cgutils.for_range_slice(builder, first, last, _INDEX(step)) as (index, _):
+            for k in (builder.add(index, _INDEX(n)) for n in range(step)):
+                _add_term(
+                    builder, sums, a, w, *(builder.mul(k, _INDEX(n)) for n in (a_step, LANES))
+                )
+    return sums
 
 
 def _write(
@@ -52,11 +71,11 @@ def _write(
     """Store `width` columns of the sums, plus those of `base` if the tile is `based` on any."""
 
     def place(rows: Pointers, r: int, c: int) -> tuple[ir.Value, ir.Value]:
-        return builder.gep(rows[r], [_INDEX(c * LANES)]), builder.sub(width, _INDEX(c * LANES))
+        return builder.gep(rows[r], [_INDEX(c * _HALF)]), builder.sub(width, _INDEX(c * _HALF))
 
     with builder.if_then(based):
         for cell, total in sums.items():
-            before = emit_load(builder, *place(base, *cell), VECTOR(0))
+            before = emit_load(builder, *place(base, *cell), _SUM(0))
             builder.store(builder.fadd(before, builder.load(total)), total)
     for cell, total in sums.items():
         emit_store(builder, *place(out, *cell), builder.load(total))
@@ -69,7 +88,7 @@ def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
         out, a, w, base = (
             context.make_array(sig.args[n])(context, builder, args[n]) for n in range(4)
         )
-        i, p, start, stop = args[4:]
+        i, p, *span = args[4:]
         get, column = builder.extract_value, builder.mul(p, _INDEX(LANES))
         targets = _pointers(builder, builder.gep(out.data, [column]), get(out.strides, 0), i, rows)
         left = _pointers(builder, a.data, get(a.strides, int(transposed)), i, rows)
@@ -77,28 +96,29 @@ def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
         for c in range(1, panels):  # a panel past the last repeats the first, and is not stored
             exists = builder.icmp_signed("<", builder.add(p, _INDEX(c)), get(w.shape, 0))
             right[c] = builder.select(exists, right[c], right[0])
+        halves = [builder.gep(panel, [_INDEX(j)]) for panel in right for j in (0, _HALF)]
         for target in targets:
             emit_prefetch(builder, target)
-        cells = product(range(rows), range(panels))
-        sums = {cell: cgutils.alloca_once_value(builder, VECTOR(0)) for cell in cells}
 
-        rest = builder.sub(stop, builder.urem(builder.sub(stop, start), _INDEX(_UNROLL)))
-        for first, last, step in (start, rest, _UNROLL), (rest, stop, 1):
-            with cgutils.for_range_slice(builder, first, last, _INDEX(step)) as (index, _):
-                for k in (builder.add(index, _INDEX(n)) for n in range(step)):
-                    in_panel = builder.mul(k, _INDEX(LANES))
-                    _add_term(builder, sums, left, right, in_panel if transposed else k, in_panel)
+        def write(sums: Sums, width: ir.Value) -> None:
+            height = get(base.shape, 0)
+            based, many = (builder.icmp_signed(">", height, _INDEX(n)) for n in (0, 1))
+            stride = builder.select(many, get(base.strides, 0), _INDEX(0))
+            sources = _pointers(builder, builder.gep(base.data, [column]), stride, i, rows)
+            _write(builder, sums, targets, sources, based, width)
 
-        height = get(base.shape, 0)
-        based, many = (builder.icmp_signed(">", height, _INDEX(n)) for n in (0, 1))
-        stride = builder.select(many, get(base.strides, 0), _INDEX(0))
-        sources = _pointers(builder, builder.gep(base.data, [column]), stride, i, rows)
         width, whole = builder.sub(get(out.shape, 1), column), _INDEX(panels * LANES)
-        with builder.if_else(builder.icmp_signed(">=", width, whole), True) as (full, part):
-            with full:
-                _write(builder, sums, targets, sources, based, whole)
-            with part:
-                _write(builder, sums, targets, sources, based, width)
+        a_step, half = LANES if transposed else 1, _INDEX(panels * _HALF)
+        with builder.if_else(builder.icmp_signed(">", width, half), True) as (wide, narrow):
+            with wide:
+                sums = _sums(builder, left, halves, a_step, span, _UNROLL)
+                with builder.if_else(builder.icmp_signed(">=", width, whole), True) as (full, part):
+                    with full:
+                        write(sums, whole)
+                    with part:
+                        write(sums, width)
+            with narrow:
+                write(_sums(builder, left, halves[:panels], a_step, span, 2), width)
         return context.get_dummy_value()
 
     @intrinsic
