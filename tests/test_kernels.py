@@ -10,15 +10,8 @@ from conftest import ROOT, run
 from moby_rnn.kernels import maths
 from moby_rnn.kernels.automaton import longest_common_run
 from moby_rnn.kernels.jit import routine
-from moby_rnn.kernels.products import (
-    add_outer,
-    add_product,
-    multiply,
-    outer_scratch,
-    pack,
-    pack_transposed,
-    panels_for,
-)
+from moby_rnn.kernels.packing import pack, pack_transposed, panels_for
+from moby_rnn.kernels.products import add_outer, add_product, multiply, outer_scratch
 from moby_rnn.kernels.simd import LANES, load, store
 from moby_rnn.kernels.softmax import Rule, draw_rows, log_softmax
 
@@ -112,9 +105,10 @@ def test_a_store_stops_at_the_end_of_a_row_of_any_length():
         np.testing.assert_array_equal(frame, np.arange(len(frame)) < length)
 
 
-def test_packing_a_transpose_agrees_with_transposing_first(rng):
-    matrices = rng.normal(size=(2, 37, 300)).astype("f")
-    expected, got = panels_for((2, 300, 37)), panels_for((2, 300, 37))
+@pytest.mark.parametrize(("height", "depth"), [(1, 1), (3, 6), (37, 300), (64, 7), (70, 41)])
+def test_packing_a_transpose_agrees_with_transposing_first(rng, height, depth):
+    matrices = rng.normal(size=(2, height, depth)).astype("f")
+    expected, got = (panels_for((2, depth, height)) for _ in range(2))
     pack(expected, np.ascontiguousarray(matrices.mT))
     pack_transposed(got, matrices)
     np.testing.assert_array_equal(got, expected)
@@ -127,7 +121,10 @@ def test_outer_products_of_any_shape_stay_inside_their_output(rng):
         a, d = (rng.normal(size=(rows, size + 9)).astype("f") for size in (height, width))
         a[:, height:] = d[:, :5] = d[:, -4:] = np.nan
         frame = np.ones((height + 2, width + 2), np.float32)
-        outer(frame[1:-1, 1:-1], a, d, 5, outer_scratch())
+        bias, length = np.ones(width + 2, np.float32), rng.choice([0, width])
+        outer(frame[1:-1, 1:-1], bias[1 : 1 + length], a, d, 5, outer_scratch())
+        sums = d[:, 5 : 5 + length].sum(axis=0, dtype=float)
+        np.testing.assert_allclose(bias, 1 + np.pad(sums, (1, 1 + width - length)), atol=3e-4)
         expected = a[:, :height].astype(float).T @ d[:, 5:-4]
         np.testing.assert_allclose(frame, 1 + np.pad(expected, 1), atol=3e-4)
 

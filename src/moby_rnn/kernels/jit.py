@@ -14,7 +14,7 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core import caching
-from numba.extending import overload
+from numba.extending import intrinsic, overload
 
 Function = Callable[..., Any]
 _njit: Function = numba.njit  # its annotations lack options that it has
@@ -108,9 +108,10 @@ def inline(function: Function) -> Function:
     return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
-def view(function: Function) -> Function:
-    """Paste a function that returns views into its callers: a kernel cannot return one."""
-    return _njit(inline="always", **_OPTIONS)(function)
+def emitter(function: Function) -> Function:
+    """Let kernels call LLVM code. Given types, `function` returns a signature and an emitter."""
+    typed: Function = intrinsic(prefer_literal=True)(function)
+    return typed
 
 
 def implements(generic: Function, kind: type) -> Callable[[Function], Function]:

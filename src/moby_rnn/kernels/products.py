@@ -5,73 +5,18 @@ only a few streams. Weight gradients are here too, so that a whole backward pass
 its thread never waits for the GIL.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .jit import inline, kernel, routine
-from .simd import LANES, aligned, load, prefetch, store_whole
+from .jit import inline, routine
+from .packing import pack_one, panels_for
+from .simd import LANES, LINE, load, prefetch, splat, store, store_whole
 from .tiles import tile
 
 _ROWS, _DEPTH = 48, 128  # a block of the left operand that stays in the cache
 _COLUMNS = 256  # of the left operand of `add_outer`, packed at a time
-_LINE, _FETCH = 16, 16  # floats in a cache line, and lines to ask for at once
-
-
-def panels_for(shape: tuple[int, ...]) -> np.ndarray:
-    """Allocate the packed form of matrices (..., K, M): (..., ⌈M / LANES⌉, K, LANES)."""
-    *stack, depth, width = shape
-    return aligned((*stack, -(-width // LANES), depth, LANES))
-
-
-@routine
-def pack_one(panels: np.ndarray, matrix: np.ndarray, first: int) -> None:
-    """Cut a matrix (K, M), from the column `first`, into contiguous panels of LANES columns."""
-    for k in range(len(matrix)):
-        for p in range(len(panels)):
-            store_whole(panels[p], k * LANES, load(matrix[k], first + p * LANES))
-
-
-@routine
-def pack_one_transposed(panels: np.ndarray, matrix: np.ndarray) -> None:
-    """The same for the transpose of a matrix (M, K)."""
-    for p in range(len(panels)):
-        for start in range(0, matrix.shape[1], _DEPTH):  # as much of a panel as stays in the cache
-            block = panels[p, start : start + _DEPTH]
-            for lane in range(min(LANES, len(matrix) - p * LANES)):
-                source = matrix[p * LANES + lane, start : start + _DEPTH]
-                for k in range(len(source)):
-                    block[k, lane] = source[k]
-
-
-@kernel
-def pack(panels: np.ndarray, matrices: np.ndarray) -> None:
-    for n in range(len(matrices)):
-        pack_one(panels[n], matrices[n], 0)
-
-
-@kernel
-def pack_transposed(panels: np.ndarray, matrices: np.ndarray) -> None:
-    for n in range(len(matrices)):
-        pack_one_transposed(panels[n], matrices[n])
-
-
-class Packed(NamedTuple):
-    """A stack of matrices (L, K, M), packed for the forward pass and for the backward one."""
-
-    ahead: np.ndarray
-    back: np.ndarray  # their transposes
-
-    @classmethod
-    def allocate(cls, shape: tuple[int, ...]) -> "Packed":
-        count, depth, width = shape
-        return cls(panels_for(shape), panels_for((count, width, depth)))
-
-    def refresh(self, matrices: np.ndarray) -> None:
-        pack(self.ahead, matrices)
-        pack_transposed(self.back, matrices)
-
-
+_FETCH = 16  # cache lines to ask for at once
 _TALL = 8 if LANES == 32 else 6  # rows of sums that the registers hold, or that repay holding
 _tall, _four, _one = tile(_TALL, 1), tile(4, 1), tile(1, 4)
 _tall_t, _four_t, _one_t = (tile(rows, 1, transposed=True) for rows in (_TALL, 4, 1))
@@ -90,11 +35,11 @@ def _cut(top: int, count: int) -> tuple[int, int]:
 def _fetch(soon: Any, turn: int) -> int:
     """Start to load the next few cache lines of these arrays. Return the next turn."""
     if soon is not None:  # decided at compile time
-        at = turn * _FETCH * _LINE
+        at = turn * _FETCH * LINE
         for array in soon:
             if 0 <= at < array.size:
                 for line in range(_FETCH):
-                    prefetch(array, at + line * _LINE)
+                    prefetch(array, at + line * LINE)
             at -= array.size
     return turn + 1
 
@@ -151,11 +96,21 @@ def outer_scratch() -> np.ndarray:
 
 @routine
 def _add_panel(
-    out: np.ndarray, left: np.ndarray, right: np.ndarray, d: np.ndarray, column: int
+    out: np.ndarray,
+    bias: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    d: np.ndarray,
+    column: int,
 ) -> None:
     """out (K, LANES) += aᵀ · d[:, column : column + LANES], where `left` is `a` packed."""
     depth, width = d.shape
-    pack_one(right, d, column)
+    sums = splat(0.0)
+    for k in range(depth):
+        row = load(d[k], column)
+        store_whole(right, k * LANES, row)
+        sums += row
+    store(bias, 0, load(bias, 0) + sums)
     for p in range(len(left)):
         for k in range(p * _FETCH, min((p + 1) * _FETCH, depth)):
             prefetch(d, k * width + column + LANES)
@@ -171,9 +126,12 @@ def _add_panel(
 
 @routine
 def add_outer(
-    out: np.ndarray, a: np.ndarray, d: np.ndarray, skip: int, scratch: np.ndarray
+    out: np.ndarray, bias: np.ndarray, a: np.ndarray, d: np.ndarray, skip: int, scratch: np.ndarray
 ) -> None:
-    """out (K, M) += a[:, :K]ᵀ · d[:, skip : skip + M]: the gradient of W in a·W, given d."""
+    """Add the gradients of W (K, M) and b in a[:, :K]·W + b, given g = d[:, skip : skip + M].
+
+    out += a[:, :K]ᵀ · g, and bias += the sum of g's rows. Where there is no b, `bias` is empty.
+    """
     for first in range(0, len(d), _DEPTH):
         rows = slice(first, min(first + _DEPTH, len(d)))
         for top in range(0, out.shape[0], _COLUMNS):
@@ -181,4 +139,5 @@ def add_outer(
             pack_one(left, a[rows], top)
             for column in range(0, out.shape[1], LANES):
                 block = out[top : top + _COLUMNS, column : column + LANES]
-                _add_panel(block, left, scratch[-1:], d[rows], skip + column)
+                sums = bias[column : 0 if top else column + LANES]
+                _add_panel(block, sums, left, scratch[-1:], d[rows], skip + column)

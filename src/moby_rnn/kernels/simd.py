@@ -15,12 +15,13 @@ from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .jit import Function
+from .jit import Function, emitter
 
 _FEATURES = vars(config)["CPU_FEATURES"]
 if _FEATURES is None:
     _FEATURES = codegen.get_host_cpu_features()
 LANES = 32 if "+avx512f" in _FEATURES else 16  # two registers on x86, four on Arm
+LINE = 16  # floats in a cache line
 
 Vec = Any  # for annotations: the type exists only in compiled code
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -39,8 +40,8 @@ register_model(_VecType)(lambda manager, kind: models.PrimitiveModel(manager, ki
 def aligned(shape: int | tuple[int, ...]) -> np.ndarray:
     """Return float32 zeros that start on a cache line."""
     size = int(np.prod(shape))
-    raw = np.zeros(size + 16, np.float32)
-    skip = -raw.ctypes.data % 64 // 4
+    raw = np.zeros(size + LINE, np.float32)
+    skip = -raw.ctypes.data // 4 % LINE
     return raw[skip : skip + size].reshape(shape)
 
 
@@ -162,6 +163,25 @@ _arithmetic(operator.sub, "fsub")
 _arithmetic(operator.mul, "fmul")
 _arithmetic(operator.imul, "fmul")
 _arithmetic(operator.truediv, "fdiv")
+
+
+@emitter
+def blocks(context: Any, row: Any, count: Any, width: Any) -> Any:
+    """blocks(row, count, width): the first `count` slices of a row, which must all exist.
+
+    Unlike Python's slices, these are known to be equally long, so a loop tests for their end once.
+    """
+
+    def emit(context: Any, builder: ir.IRBuilder, sig: Any, args: Any) -> ir.Value:
+        width, parts = args[2], []
+        for n in range(count.literal_value):
+            part = context.make_array(row)(context, builder, args[0])
+            part.data = builder.gep(part.data, [builder.mul(width, width.type(n))])
+            part.nitems, part.shape = width, cgutils.pack_array(builder, [width])
+            parts.append(part._getvalue())
+        return context.make_tuple(builder, sig.return_type, parts)
+
+    return types.UniTuple(row, count.literal_value)(row, count, types.intp), emit
 
 
 @_primitive(_vec)

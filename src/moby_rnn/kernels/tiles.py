@@ -13,10 +13,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from .jit import Function
-from .simd import LANES, broadcast, call, emit_load, emit_prefetch, emit_store
+from .jit import Function, emitter
+from .simd import LANES, LINE, broadcast, call, emit_load, emit_prefetch, emit_store
 
 _UNROLL = 4
 _HALF = LANES // 2  # of a panel: a tile at the right edge may need only the first
@@ -97,8 +96,8 @@ def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
             exists = builder.icmp_signed("<", builder.add(p, _INDEX(c)), get(w.shape, 0))
             right[c] = builder.select(exists, right[c], right[0])
         halves = [builder.gep(panel, [_INDEX(j)]) for panel in right for j in (0, _HALF)]
-        for target in targets:
-            emit_prefetch(builder, target)
+        for target, j in product(targets, range(0, LANES, LINE)):
+            emit_prefetch(builder, builder.gep(target, [_INDEX(j)]))
 
         def write(sums: Sums, width: ir.Value) -> None:
             height = get(base.shape, 0)
@@ -121,7 +120,7 @@ def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
                 write(_sums(builder, left, halves[:panels], a_step, span, 2), width)
         return context.get_dummy_value()
 
-    @intrinsic
+    @emitter
     def run(
         context: Any, out: Any, a: Any, w: Any, base: Any, i: Any, p: Any, start: Any, stop: Any
     ) -> Any:

@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.jit import implements, kernel, routine
-from ..kernels.maths import add, copy, fill, gate
-from ..kernels.products import Packed, add_outer, add_product, outer_scratch
+from ..kernels.maths import add, copy, gate
+from ..kernels.packing import Packed
+from ..kernels.products import add_outer, add_product, outer_scratch, product
 from ..kernels.simd import LANES, aligned, load, store
 from .base import Offset, State
 from .network import Layout, Network, Slot, backward, forward
@@ -132,13 +133,10 @@ def _chain_backward(rbm: RbmWeights, tape: RbmTape, gradient: RbmGradient) -> No
     d_a, position, d_c = tape.hidden.a, tape.hidden.position, tape.carry
     for t in range(steps - 1, -1, -1):
         row = t * streams
-        for b in range(streams):
-            fill(d_c[b], 0.0)
-            add(gradient.b_h[position[row + b]], d_a[row + b])
         first = row
         while first < row + streams:
             last = end_of_run(position, first, row + streams)
-            add_product(d_c[first - row : last - row], d_a[first:last], rbm.w.back[position[first]])
+            product(d_c[first - row : last - row], d_a[first:last], rbm.w.back[position[first]])
             first = last
         for b in range(streams):
             x, d = tape.inputs[t, b], d_c[b]
@@ -160,8 +158,8 @@ def _backward(rbm: RbmWeights, tape: RbmTape, gradient: RbmGradient) -> None:
     d_a, position, first = tape.hidden.a, tape.hidden.position, 0
     while first < len(d_a):
         last = end_of_run(position, first, len(d_a))
-        d_w = gradient.W[position[first]]
-        add_outer(d_w, tape.context[first:last], d_a[first:last], 0, tape.panels)
+        d_w, d_b = gradient.W[position[first]], gradient.b_h[position[first]]
+        add_outer(d_w, d_b, tape.context[first:last], d_a[first:last], 0, tape.panels)
         first = last
 
 

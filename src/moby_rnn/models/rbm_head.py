@@ -14,7 +14,7 @@ import numpy as np
 
 from ..kernels.jit import inline, kernel, routine
 from ..kernels.maths import LN2, add, exp, fill, log_mantissa
-from ..kernels.products import pack_transposed, panels_for
+from ..kernels.packing import pack_transposed, panels_for
 from ..kernels.simd import (
     LANES,
     Vec,

@@ -15,15 +15,8 @@ import numpy as np
 
 from ..kernels.jit import implements, routine
 from ..kernels.maths import add, copy, fill
-from ..kernels.products import (
-    Packed,
-    add_outer,
-    add_product,
-    affine,
-    multiply,
-    outer_scratch,
-    product,
-)
+from ..kernels.packing import Packed
+from ..kernels.products import add_outer, add_product, affine, multiply, outer_scratch, product
 from ..kernels.simd import LANES, aligned, load, store
 from .base import Offset, State
 from .cells import CELLS
@@ -166,7 +159,6 @@ def _layer_backward(
                 from_above = load(d_outputs[n], j) * load(tape.keep[layer, b], j)
                 store(d_h, j, load(d_h, j) + from_above)
             step_back(cell, memos[n], states[n], d[b])
-            add(gradient.b[layer], memos[n][z_from:z_to])
             if layer == 0:
                 add(gradient.fresh if x == start else gradient.table[x], memos[n])
         if t:
@@ -174,7 +166,7 @@ def _layer_backward(
             earlier = slice(row - streams, row)
             soon = memos[earlier], d_outputs[earlier], states[earlier]
             multiply(d_old, d_z, net.w.back[layer], d_old, soon)
-    add_outer(gradient.W[layer], states, memos, z_from, tape.panels)
+    add_outer(gradient.W[layer], gradient.b[layer], states, memos, z_from, tape.panels)
 
 
 @routine
@@ -183,17 +175,14 @@ def _head_backward(
 ) -> None:
     """Add the gradients of the head's weights, and replace the top outputs by theirs."""
     top = tape.outputs[-1]
-    add_outer(gradient.W_y[0], top, tape.scores, 0, tape.panels)
     if head is None:  # decided at compile time
-        for n in range(len(tape.scores)):
-            add(gradient.b_y[0], tape.scores[n])
+        add_outer(gradient.W_y[0], gradient.b_y[0], top, tape.scores, 0, tape.panels)
         product(top, tape.scores, w_y.back[0])
     else:
         (w_a, _, tables), d_a = head, tape.hidden.a
         hidden_terms_backward(tape.scores, tape.hidden, tables, gradient.U, gradient.b_y)
-        for n in range(len(d_a)):
-            add(gradient.b_a[0], d_a[n])
-        add_outer(gradient.W_a[0], top, d_a, 0, tape.panels)
+        add_outer(gradient.W_y[0], gradient.b_y[0][:0], top, tape.scores, 0, tape.panels)
+        add_outer(gradient.W_a[0], gradient.b_a[0], top, d_a, 0, tape.panels)
         product(top, tape.scores, w_y.back[0])
         add_product(top, d_a, w_a.back[0])
 
@@ -205,7 +194,7 @@ def _backward(net: RecurrentWeights, tape: RecurrentTape, gradient: RecurrentGra
         _layer_backward(net, tape, layer, gradient)
         if layer:
             below, memos = tape.outputs[layer - 1], tape.memos[layer]
-            add_outer(gradient.W_in[layer - 1], below, memos, 0, tape.panels)
+            add_outer(gradient.W_in[layer - 1], gradient.b[layer][:0], below, memos, 0, tape.panels)
             product(below, memos[:, : net.b.shape[1]], net.w_in.back[layer - 1])
 
 

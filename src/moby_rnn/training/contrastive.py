@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import threads
 from ..kernels.maths import uniforms
-from ..kernels.products import pack
+from ..kernels.packing import pack
 from ..kernels.simd import aligned
 from ..models.rbm import Rbm, run_chain
 from .contrastive_kernel import Chain, Layers, Scratch, contrast

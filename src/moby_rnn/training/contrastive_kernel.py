@@ -11,15 +11,8 @@ import numpy as np
 
 from ..kernels.jit import kernel, routine
 from ..kernels.maths import add, copy, fill, squash
-from ..kernels.products import (
-    add_outer,
-    add_product,
-    affine,
-    outer_scratch,
-    pack_one,
-    pack_one_transposed,
-    panels_for,
-)
+from ..kernels.packing import pack_one, pack_one_transposed, panels_for
+from ..kernels.products import add_outer, add_product, affine, outer_scratch
 from ..kernels.simd import LANES, aligned, exceeds, load, splat, store, total
 
 
@@ -127,10 +120,9 @@ def contrast(
         _phases(rbm, p, w_up[p], chain, t, noise[t - first], s)
         error += _move_bias(out.b_v[p], s.x, rate)
         _move_bias(out.b_c[p], s.c, rate)
-        _move_bias(out.b_h[p], s.h, rate)
         for n in range(2 * rows):  # with the model's rows negated, one product gives the difference
             for j in range(0, s.h.shape[1], LANES):
                 store(s.h[n], j, load(s.h[n], j) * (rate if n < rows else -rate))
-        add_outer(out.W[p], s.c, s.h, 0, s.panels)
-        add_outer(out.U[p], s.x, s.h, 0, s.panels)
+        add_outer(out.W[p], out.b_h[p], s.c, s.h, 0, s.panels)
+        add_outer(out.U[p], out.b_h[p][:0], s.x, s.h, 0, s.panels)
     return error

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.jit import implements, view
+from ...kernels.jit import implements
 from ...kernels.maths import gate, tanh
-from ...kernels.simd import LANES, load, store
+from ...kernels.simd import LANES, blocks, load, store
 from .base import step, step_back
 
 
@@ -23,27 +23,23 @@ class Gru(NamedTuple):
     z_slot: int = 1
 
 
-@view
-def _slots(memo: np.ndarray, w: int) -> tuple[np.ndarray, ...]:
-    return memo[:w], memo[w : 2 * w], memo[2 * w : 3 * w], memo[3 * w :]
-
-
 @implements(step, Gru)
 def _step(cell: Gru, u: np.ndarray, memo: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
     w = cell.width
-    ns, rs, ks, z_n = _slots(memo, w)
+    u_n, u_r, u_k = blocks(u, 3, w)
+    ns, rs, ks, z_n = blocks(memo, 4, w)
     for j in range(0, w, LANES):
-        store(rs, j, gate(load(u, w + j) + load(rs, j)))
-        store(ks, j, gate(load(u, 2 * w + j) + load(ks, j)))
+        store(rs, j, gate(load(u_r, j) + load(rs, j)))
+        store(ks, j, gate(load(u_k, j) + load(ks, j)))
     for j in range(0, w, LANES):
-        n = tanh(load(u, j) + load(rs, j) * load(z_n, j))
+        n = tanh(load(u_n, j) + load(rs, j) * load(z_n, j))
         store(ns, j, n)
         store(new, j, n + load(ks, j) * (load(old, j) - n))
 
 
 @implements(step_back, Gru)
 def _step_back(cell: Gru, memo: np.ndarray, old: np.ndarray, d: np.ndarray) -> None:
-    ns, rs, ks, z_n = _slots(memo, cell.width)
+    ns, rs, ks, z_n = blocks(memo, 4, cell.width)
     for j in range(0, cell.width, LANES):
         n, r, k, d_h = load(ns, j), load(rs, j), load(ks, j), load(d, j)
         d_n = d_h * (1.0 - k) * (1.0 - n * n)

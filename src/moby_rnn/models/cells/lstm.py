@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.jit import implements, view
+from ...kernels.jit import implements
 from ...kernels.maths import gate, tanh
-from ...kernels.simd import LANES, load, store
+from ...kernels.simd import LANES, blocks, load, store
 from .base import step, step_back
 
 
@@ -21,23 +21,19 @@ class Lstm(NamedTuple):
     z_slot: int = 0
 
 
-@view
-def _slots(memo: np.ndarray, w: int) -> tuple[np.ndarray, ...]:
-    return memo[:w], memo[w : 2 * w], memo[2 * w : 3 * w], memo[3 * w : 4 * w], memo[4 * w :]
-
-
 @implements(step, Lstm)
 def _step(cell: Lstm, u: np.ndarray, memo: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
     w = cell.width
-    i, f, g, o, squashed = _slots(memo, w)
-    h, c = new[:w], new[w:]
+    u_i, u_f, u_g, u_o = blocks(u, 4, w)
+    i, f, g, o, squashed = blocks(memo, 5, w)
+    (_, old_c), (h, c) = blocks(old, 2, w), blocks(new, 2, w)
     for j in range(0, w, LANES):
-        store(i, j, gate(load(u, j) + load(i, j)))
-        store(f, j, gate(load(u, w + j) + load(f, j)))
-        store(g, j, tanh(load(u, 2 * w + j) + load(g, j)))
-        store(o, j, gate(load(u, 3 * w + j) + load(o, j)))
+        store(i, j, gate(load(u_i, j) + load(i, j)))
+        store(f, j, gate(load(u_f, j) + load(f, j)))
+        store(g, j, tanh(load(u_g, j) + load(g, j)))
+        store(o, j, gate(load(u_o, j) + load(o, j)))
     for j in range(0, w, LANES):
-        new_c = load(f, j) * load(old, w + j) + load(i, j) * load(g, j)
+        new_c = load(f, j) * load(old_c, j) + load(i, j) * load(g, j)
         tanh_c = tanh(new_c)
         store(c, j, new_c)
         store(squashed, j, tanh_c)
@@ -47,14 +43,14 @@ def _step(cell: Lstm, u: np.ndarray, memo: np.ndarray, old: np.ndarray, new: np.
 @implements(step_back, Lstm)
 def _step_back(cell: Lstm, memo: np.ndarray, old: np.ndarray, d: np.ndarray) -> None:
     w = cell.width
-    gate_i, gate_f, gate_g, gate_o, squashed = _slots(memo, w)
-    d_hs, d_cs = d[:w], d[w:]
+    gate_i, gate_f, gate_g, gate_o, squashed = blocks(memo, 5, w)
+    (_, old_c), (d_hs, d_cs) = blocks(old, 2, w), blocks(d, 2, w)
     for j in range(0, w, LANES):
         i, f, g, o = load(gate_i, j), load(gate_f, j), load(gate_g, j), load(gate_o, j)
         tanh_c, d_h = load(squashed, j), load(d_hs, j)
         d_c = load(d_cs, j) + d_h * o * (1.0 - tanh_c * tanh_c)
         store(gate_i, j, d_c * g * i * (1.0 - i))
-        store(gate_f, j, d_c * load(old, w + j) * f * (1.0 - f))
+        store(gate_f, j, d_c * load(old_c, j) * f * (1.0 - f))
         store(gate_g, j, d_c * i * (1.0 - g * g))
         store(gate_o, j, d_h * tanh_c * o * (1.0 - o))
         store(d_hs, j, 0.0)

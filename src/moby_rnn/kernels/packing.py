@@ -1,0 +1,90 @@
+"""Matrices cut into contiguous panels of LANES columns, which is how products read them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .jit import emitter, kernel, routine
+from .simd import LANES, aligned, load, store_whole
+
+
+def panels_for(shape: tuple[int, ...]) -> np.ndarray:
+    """Allocate the packed form of matrices (..., K, M): (..., ⌈M / LANES⌉, K, LANES)."""
+    *stack, depth, width = shape
+    return aligned((*stack, -(-width // LANES), depth, LANES))
+
+
+@routine
+def pack_one(panels: np.ndarray, matrix: np.ndarray, first: int) -> None:
+    """Cut a matrix (K, M), from the column `first`, into contiguous panels of LANES columns."""
+    for k in range(len(matrix)):
+        for p in range(len(panels)):
+            store_whole(panels[p], k * LANES, load(matrix[k], first + p * LANES))
+
+
+@emitter
+def _turn_square(context: Any, panel: Any, matrix: Any, row: Any, k: Any) -> Any:
+    """panel[k : k + 4, row : row + 4] = matrix[row : row + 4, k : k + 4]ᵀ"""
+
+    def emit(context: Any, builder: ir.IRBuilder, sig: Any, args: Any) -> ir.Value:
+        def place(array: int, down: ir.Value, n: int, across: ir.Value) -> ir.Value:
+            kind, index = sig.args[array], [builder.add(down, down.type(n)), across]
+            view = context.make_array(kind)(context, builder, args[array])
+            at = cgutils.get_item_pointer(context, builder, kind, view, index)
+            return builder.bitcast(at, ir.VectorType(ir.FloatType(), 4).as_pointer())
+
+        row, k = args[2:]
+        rows = [builder.load(place(1, row, n, k), align=4) for n in range(4)]
+        orders = [ir.VectorType(ir.IntType(32), 4)([j, j + 4, j + 1, j + 5]) for j in (0, 2)]
+        for _ in range(2):  # interleaving the two halves twice is a transpose
+            rows = [builder.shuffle_vector(*rows[n::2], order) for n in (0, 1) for order in orders]
+        for n, turned in enumerate(rows):
+            builder.store(turned, place(0, k, n, row), align=4)
+        return context.get_dummy_value()
+
+    return types.none(panel, matrix, types.intp, types.intp), emit
+
+
+@routine
+def pack_one_transposed(panels: np.ndarray, matrix: np.ndarray) -> None:
+    """The same for the transpose of a matrix (M, K)."""
+    for p in range(len(panels)):
+        panel, rows = panels[p], matrix[p * LANES : (p + 1) * LANES]
+        height, depth = rows.shape
+        for k in range(0, depth - 3, 4):
+            for row in range(0, height - 3, 4):
+                _turn_square(panel, rows, row, k)
+        for row in range(height):  # the edges
+            for k in range(depth - depth % 4 if row < height - height % 4 else 0, depth):
+                panel[k, row] = rows[row, k]
+
+
+@kernel
+def pack(panels: np.ndarray, matrices: np.ndarray) -> None:
+    for n in range(len(matrices)):
+        pack_one(panels[n], matrices[n], 0)
+
+
+@kernel
+def pack_transposed(panels: np.ndarray, matrices: np.ndarray) -> None:
+    for n in range(len(matrices)):
+        pack_one_transposed(panels[n], matrices[n])
+
+
+class Packed(NamedTuple):
+    """A stack of matrices (L, K, M), packed for the forward pass and for the backward one."""
+
+    ahead: np.ndarray
+    back: np.ndarray  # their transposes
+
+    @classmethod
+    def allocate(cls, shape: tuple[int, ...]) -> "Packed":
+        count, depth, width = shape
+        return cls(panels_for(shape), panels_for((count, width, depth)))
+
+    def refresh(self, matrices: np.ndarray) -> None:
+        pack(self.ahead, matrices)
+        pack_transposed(self.back, matrices)
