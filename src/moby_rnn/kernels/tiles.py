@@ -90,7 +90,7 @@ def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
         i, p, *span = args[4:]
         get, column = builder.extract_value, builder.mul(p, _INDEX(LANES))
         targets = _pointers(builder, builder.gep(out.data, [column]), get(out.strides, 0), i, rows)
-        left = _pointers(builder, a.data, get(a.strides, int(transposed)), i, rows)
+        left = _pointers(builder, a.data, _INDEX(4) if transposed else get(a.strides, 0), i, rows)
         right = _pointers(builder, w.data, get(w.strides, 0), p, panels)
         for c in range(1, panels):  # a panel past the last repeats the first, and is not stored
             exists = builder.icmp_signed("<", builder.add(p, _INDEX(c)), get(w.shape, 0))
