@@ -9,11 +9,12 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numba
 import platformdirs
-from numba.core import caching
+from numba.core import caching, codegen, compiler
 from numba.extending import intrinsic, overload
 
 Function = Callable[..., Any]
@@ -91,6 +92,29 @@ class _Cache(caching.FunctionCache):
             super().save_overload(sig, data)
 
 
+class _Part(codegen.JITCodeLibrary):
+    """The code of a function that only kernels call, which stays as LLVM code until one does.
+
+    Numba would optimise it and make machine code of it, and do both again for every caller above.
+    """
+
+    codegen: Any = SimpleNamespace(set_env=lambda name, env: None)  # no Python objects to refer to
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _PartCompiler(compiler.Compiler):
+    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _Part(target.codegen(), "part"), *rest)
+
+
+_PART_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _PartCompiler}
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and cache it on disk."""
     dispatcher = _njit(nogil=True, **_OPTIONS)(function)
@@ -100,12 +124,12 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(**_PART_OPTIONS)(function)
 
 
 def inline(function: Function) -> Function:
     """Compile a small function into each of its callers."""
-    return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _njit(forceinline=True, **_PART_OPTIONS)(function)
 
 
 def emitter(function: Function) -> Function:
@@ -121,7 +145,7 @@ def implements(generic: Function, kind: type) -> Callable[[Function], Function]:
     """
 
     def register(function: Function) -> Function:
-        @overload(generic, jit_options=_OPTIONS, strict=False)
+        @overload(generic, jit_options=_PART_OPTIONS, strict=False)
         def choose(*args: Any) -> Function | None:
             return function if getattr(args[0], "instance_class", None) is kind else None
 
