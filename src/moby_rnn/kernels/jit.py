@@ -145,7 +145,7 @@ def implements(generic: Function, kind: type) -> Callable[[Function], Function]:
     """
 
     def register(function: Function) -> Function:
-        @overload(generic, jit_options=_PART_OPTIONS, strict=False)
+        @overload(generic, jit_options=_PART_OPTIONS | {"forceinline": True}, strict=False)
         def choose(*args: Any) -> Function | None:
             return function if getattr(args[0], "instance_class", None) is kind else None
 

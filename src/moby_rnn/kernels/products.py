@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import inline, routine
+from .jit import Function, inline, routine
 from .packing import pack_one, panels_for
 from .simd import LANES, LINE, load, prefetch, splat, store, store_whole
 from .tiles import tile
@@ -17,18 +17,36 @@ from .tiles import tile
 _ROWS, _DEPTH = 48, 128  # a block of the left operand that stays in the cache
 _COLUMNS = 256  # of the left operand of `add_outer`, packed at a time
 _FETCH = 16  # cache lines to ask for at once
-_TALL = 8 if LANES == 32 else 6  # rows of sums that the registers hold, or that repay holding
-_tall, _four, _one = tile(_TALL, 1), tile(4, 1), tile(1, 4)
-_tall_t, _four_t, _one_t = (tile(rows, 1, transposed=True) for rows in (_TALL, 4, 1))
+_ROOMY = LANES == 32  # whether the registers hold the sums of eight rows
+_one, _one_t = tile(1, 4), tile(1, 1, transposed=True)
+
+
+def _tallest(*, transposed: bool) -> Function:
+    """Build a tile that takes some of an even number of rows and says how many, never leaving 2."""
+    eight, six, four = (tile(rows, 1, transposed=transposed) for rows in (8, 6, 4))
+
+    @inline
+    def run(rows: int, *args: Any) -> int:
+        if _ROOMY:  # noqa: SIM102 (decided at compile time)
+            if rows == 8 or rows > 10:
+                eight(*args)
+                return 8
+        if rows == 6 or rows > 8:
+            six(*args)
+            return 6
+        four(*args)
+        return 4
+
+    return run
+
+
+_many, _many_t = _tallest(transposed=False), _tallest(transposed=True)
 
 
 @inline
-def _cut(top: int, count: int) -> tuple[int, int]:
-    """Where the tall tiles end, and those of four rows. They leave as few rows as they can."""
-    tall = count - count % _TALL
-    if tall and (count - tall + _TALL) % 4 < (count - tall) % 4:
-        tall -= _TALL
-    return top + tall, top + count - (count - tall) % 4
+def _tiled(rows: int) -> int:
+    """How many of so many rows the tall tiles can cover."""
+    return rows - rows % 2 if rows >= 4 else 0
 
 
 @inline
@@ -54,17 +72,15 @@ def multiply(out: np.ndarray, a: np.ndarray, w: np.ndarray, base: np.ndarray, so
     panels, depth, turn = len(w), a.shape[1], 0
     for top in range(0, len(a), _ROWS):
         count = min(_ROWS, len(a) - top)
-        talls, fours = _cut(top, count)
-        for p in range(panels if fours > top else 0):
+        tiled = top + _tiled(count)
+        for p in range(panels if tiled > top else 0):
             for start in range(0, depth, _DEPTH):
                 stop, so_far = min(start + _DEPTH, depth), out if start else base
-                for i in range(top, talls, _TALL):
+                i = top
+                while i < tiled:
                     turn = _fetch(soon, turn)
-                    _tall(out, a, w, so_far, i, p, start, stop)
-                for i in range(talls, fours, 4):
-                    turn = _fetch(soon, turn)
-                    _four(out, a, w, so_far, i, p, start, stop)
-        for i in range(fours, top + count):
+                    i += _many(tiled - i, out, a, w, so_far, i, p, start, stop)
+        for i in range(tiled, top + count):
             for start in range(0, depth, _DEPTH):
                 stop, so_far = min(start + _DEPTH, depth), out if start else base
                 for p in range(0, panels, 4):
@@ -72,21 +88,27 @@ def multiply(out: np.ndarray, a: np.ndarray, w: np.ndarray, base: np.ndarray, so
 
 
 @inline
+def _multiply(out: np.ndarray, a: np.ndarray, w: np.ndarray, base: np.ndarray) -> None:
+    """To Numba, slices of columns are all of one type, so the product is compiled only once."""
+    multiply(out[:, :], a[:, :], w, base[:, :], None)
+
+
+@inline
 def add_product(out: np.ndarray, a: np.ndarray, w: np.ndarray) -> None:
     """out += a·W"""
-    multiply(out, a, w, out, None)
+    _multiply(out, a, w, out)
 
 
 @inline
 def affine(out: np.ndarray, a: np.ndarray, w: np.ndarray, bias: np.ndarray) -> None:
     """out = a·W + bias"""
-    multiply(out, a, w, bias[None, :], None)
+    _multiply(out, a, w, bias[None, :])
 
 
 @inline
 def product(out: np.ndarray, a: np.ndarray, w: np.ndarray) -> None:
     """out = a·W"""
-    multiply(out, a, w, out[:0], None)
+    _multiply(out, a, w, out[:0])
 
 
 def outer_scratch() -> np.ndarray:
@@ -115,12 +137,10 @@ def _add_panel(
         for k in range(p * _FETCH, min((p + 1) * _FETCH, depth)):
             prefetch(d, k * width + column + LANES)
         part, strip = out[p * LANES : (p + 1) * LANES], left[p]
-        talls, fours = _cut(0, len(part))
-        for i in range(0, talls, _TALL):
-            _tall_t(part, strip, right, part, i, 0, 0, depth)
-        for i in range(talls, fours, 4):
-            _four_t(part, strip, right, part, i, 0, 0, depth)
-        for i in range(fours, len(part)):
+        i, tiled = 0, _tiled(len(part))
+        while i < tiled:
+            i += _many_t(tiled - i, part, strip, right, part, i, 0, 0, depth)
+        for i in range(tiled, len(part)):
             _one_t(part, strip, right, part, i, 0, 0, depth)
 
 

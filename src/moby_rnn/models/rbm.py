@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import implements, kernel, routine
+from ..kernels.jit import implements, inline, kernel, routine
 from ..kernels.maths import add, copy, gate
 from ..kernels.packing import Packed
 from ..kernels.products import add_outer, add_product, outer_scratch, product
@@ -85,8 +85,8 @@ class RbmGradient(NamedTuple):
     fresh: np.ndarray
 
 
-@kernel
-def run_chain(rbm: RbmWeights, tape: RbmTape) -> None:
+@inline
+def _chain(rbm: RbmWeights, tape: RbmTape) -> None:
     """Fill the tape's contexts and hidden inputs. An input above `start` is a row of zeros."""
     steps, streams = tape.inputs.shape
     positions, start, width = rbm.u.shape
@@ -117,9 +117,15 @@ def run_chain(rbm: RbmWeights, tape: RbmTape) -> None:
         copy(last_a[b], a[(steps - 1) * streams + b])
 
 
+@kernel
+def run_chain(rbm: RbmWeights, tape: RbmTape) -> None:
+    """The chain without the head, which is all that contrastive divergence needs."""
+    _chain(rbm, tape)
+
+
 @implements(forward, RbmWeights)
 def _forward(rbm: RbmWeights, tape: RbmTape) -> None:
-    run_chain(rbm, tape)
+    _chain(rbm, tape)
     for n in range(len(tape.scores)):
         copy(tape.scores[n], rbm.b_v[tape.hidden.position[n]])
     add_hidden_terms(tape.scores, tape.hidden, rbm.tables)

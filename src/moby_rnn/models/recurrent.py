@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import implements, routine
+from ..kernels.jit import implements, inline, routine
 from ..kernels.maths import add, copy, fill
 from ..kernels.packing import Packed
 from ..kernels.products import add_outer, add_product, affine, multiply, outer_scratch, product
@@ -92,7 +92,7 @@ class RecurrentGradient(NamedTuple):
     U: Any = None
 
 
-@routine
+@inline
 def _run_layer(net: RecurrentWeights, tape: RecurrentTape, layer: int) -> None:
     cell, start = net.cell, len(net.table)
     steps, streams = tape.inputs.shape
@@ -120,7 +120,7 @@ def _run_layer(net: RecurrentWeights, tape: RecurrentTape, layer: int) -> None:
         copy(tape.state[0][b, layer], states[steps * streams + b])
 
 
-@routine
+@inline
 def _add_rbm_terms(head: Any, top: np.ndarray, tape: RecurrentTape) -> None:
     if head is not None:  # decided at compile time
         w_a, b_a, tables = head
