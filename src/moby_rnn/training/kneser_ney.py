@@ -78,6 +78,16 @@ def discounts(counts: np.ndarray) -> np.ndarray:
     return np.array([0, 0.5, 1, 1.5])
 
 
+def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The different keys in order, each key's place among them, and their counts."""
+    low = keys.min()
+    if keys.max() - low > 2 * len(keys):
+        return np.unique(keys, return_inverse=True, return_counts=True)
+    counts = np.bincount(shifted := keys - low)  # a table is much quicker than a sort
+    found = np.flatnonzero(counts)
+    return found + low, (np.cumsum(counts > 0, dtype=np.int32) - 1)[shifted], counts[found]
+
+
 def _count(ids: np.ndarray, symbols: int, order: int, newline: int) -> list[Level]:
     """Count the n-grams of each length. None runs on past the end of a list's line."""
     levels: list[Level] = []
@@ -89,9 +99,7 @@ def _count(ids: np.ndarray, symbols: int, order: int, newline: int) -> list[Leve
             keys = index[start:stop].astype(np.int64) * symbols + ids[start + n : stop + n]
             if n >= 2:
                 keys[ids[start + n - 1 : stop + n - 1] == newline] = -1
-            unique, index[start:stop], counts = np.unique(
-                keys, return_inverse=True, return_counts=True
-            )
+            unique, index[start:stop], counts = _distinct(keys)
             parts.append((slice(start, stop), unique, counts))
             held = sum(len(part[1]) for part in parts) + sum(len(level.keys) for level in levels)
             check_memory(held * _BYTES_PER_NGRAM, "lower order, or set num_seq")
