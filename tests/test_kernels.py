@@ -1,4 +1,5 @@
 import difflib
+import itertools
 import shutil
 import sys
 
@@ -12,7 +13,7 @@ from moby_rnn.kernels.automaton import longest_common_run
 from moby_rnn.kernels.jit import routine
 from moby_rnn.kernels.packing import pack, pack_transposed, panels_for
 from moby_rnn.kernels.products import add_outer, add_product, multiply, outer_scratch
-from moby_rnn.kernels.simd import LANES, load, store
+from moby_rnn.kernels.simd import LANES, blocks, load, store
 from moby_rnn.kernels.softmax import Rule, draw_rows, log_softmax
 
 
@@ -95,6 +96,29 @@ def test_a_product_starts_from_nothing_a_bias_or_a_matrix(rng, base_rows):
             alone = np.empty((1, width), "f")
             product(alone, a[n : n + 1], panels[0], base[n % max(1, base_rows) :][:1], (a, a))
             np.testing.assert_array_equal(alone[0], out[n])
+
+
+def test_tiles_cover_every_height_and_every_right_edge(rng):
+    product = numba.njit(lambda out, a, w: add_product(out, a, w))
+    for rows, width in itertools.product(range(1, 20), range(1, 4 * LANES + 2)):
+        a, w = (rng.integers(-9, 9, shape).astype("f") for shape in ((rows, 5), (1, 5, width)))
+        panels, frame = panels_for(w.shape), np.ones((rows + 2, width + 2), np.float32)
+        pack(panels, w)
+        product(frame[1:-1, 1:-1], a, panels[0])
+        assert (frame == 1 + np.pad(a @ w[0], 1)).all(), (rows, width)
+
+
+def test_blocks_are_the_slices_of_a_row():
+    @numba.njit
+    def mark(row, width):
+        first, _, third = blocks(row, 3, width)
+        maths.fill(first, 1.0)
+        maths.fill(third, 3.0)
+
+    for width in 1, LANES - 1, LANES, 2 * LANES + 3:
+        row = np.zeros(4 * width, np.float32)
+        mark(row, width)
+        np.testing.assert_array_equal(row, np.repeat([1, 0, 3, 0], width))
 
 
 def test_a_store_stops_at_the_end_of_a_row_of_any_length():

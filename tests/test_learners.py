@@ -139,6 +139,14 @@ def test_ngram_equals_a_naive_kneser_ney(order, lines, monkeypatch):
         np.testing.assert_allclose(row, [naive(context, s) for s in alphabet.symbols], rtol=1e-4)
 
 
+@pytest.mark.parametrize("spread", [1, 30, 10**9])
+def test_counting_keys_by_table_or_by_sorting_agrees_with_a_counter(rng, spread):
+    keys = rng.integers(-1, spread, 200)
+    unique, places, counts = kneser_ney._distinct(keys)
+    assert list(zip(unique, counts, strict=True)) == sorted(Counter(keys).items())
+    np.testing.assert_array_equal(unique[places], keys)
+
+
 def test_gate_gradient_matches_finite_differences(rng):
     weights = {name: rng.normal(0, 0.3, shape) for name, shape in gate_shapes(4).items()}
     experts, features = rng.normal(size=(9, EXPERTS, 5)), rng.normal(size=(9, FEATURES))

@@ -125,7 +125,10 @@ def _add_panel(
     d: np.ndarray,
     column: int,
 ) -> None:
-    """out (K, LANES) += aᵀ · d[:, column : column + LANES], where `left` is `a` packed."""
+    """out (K, LANES) += aᵀ · d[:, column : column + LANES], where `left` is `a` packed.
+
+    Those columns are packed into `right`, and their sums are added to `bias` on the way.
+    """
     depth, width = d.shape
     sums = splat(0.0)
     for k in range(depth):

@@ -58,9 +58,8 @@ def _sums(
     for first, last, step in (start, rest, unroll), (rest, stop, 1):
         with cgutils.for_range_slice(builder, first, last, _INDEX(step)) as (index, _):
             for k in (builder.add(index, _INDEX(n)) for n in range(step)):
-                _add_term(
-                    builder, sums, a, w, *(builder.mul(k, _INDEX(n)) for n in (a_step, LANES))
-                )
+                in_a, in_w = builder.mul(k, _INDEX(a_step)), builder.mul(k, _INDEX(LANES))
+                _add_term(builder, sums, a, w, in_a, in_w)
     return sums
 
 
@@ -90,7 +89,8 @@ def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
         i, p, *span = args[4:]
         get, column = builder.extract_value, builder.mul(p, _INDEX(LANES))
         targets = _pointers(builder, builder.gep(out.data, [column]), get(out.strides, 0), i, rows)
-        left = _pointers(builder, a.data, _INDEX(4) if transposed else get(a.strides, 0), i, rows)
+        row_bytes = _INDEX(4) if transposed else get(a.strides, 0)
+        left = _pointers(builder, a.data, row_bytes, i, rows)
         right = _pointers(builder, w.data, get(w.strides, 0), p, panels)
         for c in range(1, panels):  # a panel past the last repeats the first, and is not stored
             exists = builder.icmp_signed("<", builder.add(p, _INDEX(c)), get(w.shape, 0))
