@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils, codegen
+from numba.core import cgutils, codegen, imputils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from .jit import Function, emitter
@@ -179,7 +179,8 @@ def blocks(context: Any, row: Any, count: Any, width: Any) -> Any:
             part.data = builder.gep(part.data, [builder.mul(width, width.type(n))])
             part.nitems, part.shape = width, cgutils.pack_array(builder, [width])
             parts.append(part._getvalue())
-        return context.make_tuple(builder, sig.return_type, parts)
+        views = context.make_tuple(builder, sig.return_type, parts)
+        return imputils.impl_ret_borrowed(context, builder, sig.return_type, views)
 
     return types.UniTuple(row, count.literal_value)(row, count, types.intp), emit
 
