@@ -196,7 +196,7 @@ def product_limit() -> float:
     matrix = np.ones((768, 768), np.float32)
     with threads.serial_blas():
         both = lambda units: threads.each(lambda _: matrix @ matrix, range(units))  # noqa: E731
-        return max(8 * 2 * 768**3 / seconds(both, 8) for _ in range(5))
+        return max(8 * 2 * 768**3 / seconds(both, 8) for _ in range(40))
 
 
 def main(words: list[str]) -> None:

@@ -14,7 +14,7 @@ from moby_rnn.models.mix import EXPERTS, FEATURES, gate_shapes
 from moby_rnn.models.rbm import RbmShape
 from moby_rnn.models.recurrent import Recurrent, RecurrentShape
 from moby_rnn.text.corpus import encode_document
-from moby_rnn.training import contrastive, gate, karpathy, kneser_ney, optimizers
+from moby_rnn.training import contrastive, gate, karpathy, kneser_ney, newton_schulz, optimizers
 from moby_rnn.training.windows import Windows
 
 
@@ -194,14 +194,14 @@ def test_adam_equals_the_textbook(rng):
     np.testing.assert_allclose(w, naive_w, atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(20, 20), (20, 80), (200, 400)])
+@pytest.mark.parametrize("shape", [(1, 3), (20, 20), (20, 80), (67, 67), (200, 400), (513, 520)])
 def test_orthogonalise_applies_the_quintic_to_singular_values(shape, rng):
     x = rng.normal(size=shape).astype("f")
     u, s, vt = np.linalg.svd(x.astype(float), full_matrices=False)
     s /= np.sum(s**4) ** 0.25
-    for _ in range(optimizers.NEWTON_SCHULZ_STEPS):
+    for _ in range(newton_schulz.ROUNDS):
         s = 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
-    np.testing.assert_allclose(optimizers.orthogonalise(x), u * s @ vt, atol=2e-4)
+    np.testing.assert_allclose(newton_schulz.orthogonalise(x), u * s @ vt, atol=2e-4)
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adam", "adagrad"])

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from .jit import emitter, kernel, routine
+from .jit import emitter, inline, kernel, routine
 from .simd import LANES, aligned, load, store_whole
 
 
@@ -26,8 +26,8 @@ def pack_one(panels: np.ndarray, matrix: np.ndarray, first: int) -> None:
 
 
 @emitter
-def _turn_square(context: Any, panel: Any, matrix: Any, row: Any, k: Any) -> Any:
-    """panel[k : k + 4, row : row + 4] = matrix[row : row + 4, k : k + 4]ᵀ"""
+def _turn_square(context: Any, out: Any, matrix: Any, row: Any, k: Any) -> Any:
+    """out[k : k + 4, row : row + 4] = matrix[row : row + 4, k : k + 4]ᵀ"""
 
     def emit(context: Any, builder: ir.IRBuilder, sig: Any, args: Any) -> ir.Value:
         def place(array: int, down: ir.Value, n: int, across: ir.Value) -> ir.Value:
@@ -45,21 +45,26 @@ def _turn_square(context: Any, panel: Any, matrix: Any, row: Any, k: Any) -> Any
             builder.store(turned, place(0, k, n, row), align=4)
         return context.get_dummy_value()
 
-    return types.none(panel, matrix, types.intp, types.intp), emit
+    return types.none(out, matrix, types.intp, types.intp), emit
+
+
+@inline
+def transpose(out: np.ndarray, matrix: np.ndarray) -> None:
+    """out[:K, :M] = matrixᵀ, for a matrix (M, K). All rows must be contiguous."""
+    height, depth = matrix.shape
+    for k in range(0, depth - 3, 4):
+        for row in range(0, height - 3, 4):
+            _turn_square(out, matrix, row, k)
+    for row in range(height):  # the edges
+        for k in range(depth - depth % 4 if row < height - height % 4 else 0, depth):
+            out[k, row] = matrix[row, k]
 
 
 @routine
 def pack_one_transposed(panels: np.ndarray, matrix: np.ndarray) -> None:
-    """The same for the transpose of a matrix (M, K)."""
+    """Pack the transpose of a matrix (M, K)."""
     for p in range(len(panels)):
-        panel, rows = panels[p], matrix[p * LANES : (p + 1) * LANES]
-        height, depth = rows.shape
-        for k in range(0, depth - 3, 4):
-            for row in range(0, height - 3, 4):
-                _turn_square(panel, rows, row, k)
-        for row in range(height):  # the edges
-            for k in range(depth - depth % 4 if row < height - height % 4 else 0, depth):
-                panel[k, row] = rows[row, k]
+        transpose(panels[p], matrix[p * LANES : (p + 1) * LANES])
 
 
 @kernel

@@ -1,7 +1,6 @@
 """Adam, Adagrad and Muon, on a network's flat vector of weights."""
 
 import math
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +9,10 @@ from .. import threads
 from ..kernels.jit import kernel
 from ..kernels.simd import LANES, aligned, at_least, at_most, load, splat, sqrt, store, total
 from ..models.network import Network
+from .newton_schulz import orthogonalise
 
 BETA1, BETA2, MOMENTUM = 0.9, 0.99, 0.95
 TABLE_BOOST = 7.0  # few characters touch a row of a table, so Adam moves it faster
-NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315  # Jordan et al.'s quintic, from "Muon" (2024)
-NEWTON_SCHULZ_STEPS = 3
 _BLOCK = 1 << 17  # weights in one thread's task
 
 
@@ -88,37 +86,6 @@ def sum_shards(shards: np.ndarray) -> float:
     """Leave the sum of the shards' gradients in the first, and return its norm."""
     blocks = _blocks(slice(0, shards.shape[1]))
     return math.sqrt(sum(threads.each(lambda b: _sum_shards(shards, b.start, b.stop), blocks)))
-
-
-def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """a·b, on several threads if it is large enough to repay waking them."""
-    if a.size * b.shape[1] < 224**3:
-        return a @ b
-    out = np.empty((len(a), b.shape[1]), np.float32)
-    halves = threads.split(len(a), 2 * max(1, len(a) // 512))
-    threads.each(lambda rows: np.matmul(a[rows], b, out=out[rows]), halves)
-    return out
-
-
-def orthogonalise(x: np.ndarray) -> np.ndarray:
-    """Push the singular values of a wide matrix towards 1, by X ← (a + b·R + c·R²)·X, R = X·Xᵀ.
-
-    The steps run on the small square R, and their product is applied to X once.
-    """
-    a, b, c = NEWTON_SCHULZ
-    r = _product(x, x.T)
-    norm = math.sqrt(np.vdot(r, r)) + 1e-20  # at least the square of the top singular value
-    r /= norm
-    factors = []
-    for step in range(NEWTON_SCHULZ_STEPS):
-        z = _product(r, r)
-        z *= c
-        z += b * r
-        z.ravel()[:: len(z) + 1] += a
-        factors.append(z if step else z / math.sqrt(norm))
-        if step < NEWTON_SCHULZ_STEPS - 1:
-            r = _product(_product(z, r), z)
-    return _product(reduce(lambda q, z: _product(z, q), factors), x)
 
 
 class Optimizer:
