@@ -194,7 +194,9 @@ def test_adam_equals_the_textbook(rng):
     np.testing.assert_allclose(w, naive_w, atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(1, 3), (20, 20), (20, 80), (67, 67), (200, 400), (513, 520)])
+@pytest.mark.parametrize(
+    "shape", [(1, 3), (20, 20), (20, 80), (40, 30), (67, 67), (200, 400), (513, 520)]
+)
 def test_orthogonalise_applies_the_quintic_to_singular_values(shape, rng):
     x = rng.normal(size=shape).astype("f")
     u, s, vt = np.linalg.svd(x.astype(float), full_matrices=False)

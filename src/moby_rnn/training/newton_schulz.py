@@ -23,7 +23,7 @@ _WORTH_THREADS = 224**3  # multiply-adds
 
 
 def orthogonalise(x: np.ndarray) -> np.ndarray:
-    scratch = panels_for((2 * max(1, len(x) // 256), x.shape[1], LANES))
+    scratch = panels_for((2 * max(1, len(x) // 256), max(x.shape), LANES))
 
     def times(a: np.ndarray, b: np.ndarray, symmetric: bool = True) -> np.ndarray:
         out = np.empty((len(a), len(a) if symmetric else b.shape[1]), np.float32)
