@@ -10,7 +10,7 @@ import numpy as np
 
 from ..kernels.jit import kernel
 from ..kernels.maths import fill
-from ..kernels.simd import aligned
+from ..kernels.simd import LINE, aligned
 from ..kernels.softmax import Rule, cross_entropy, draw, log_softmax
 from .base import Arrays, State, Storable
 from .rbm_head import WEIGHT_LIMIT
@@ -93,7 +93,7 @@ class Network(Storable):
         size = 0
         for name, slot in self.layout.items():
             self.spans[name] = slice(size, size + prod(slot.shape))
-            size += -(-prod(slot.shape) // 16) * 16  # each array starts on a cache line
+            size += -(-prod(slot.shape) // LINE) * LINE  # each array starts on a cache line
         self.flat = aligned(size)
         self.weights = self.views(self.flat)
         self.packed = self._allocate_packed()

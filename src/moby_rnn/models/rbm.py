@@ -18,7 +18,7 @@ import numpy as np
 from ..kernels.jit import implements, inline, kernel, routine
 from ..kernels.maths import add, copy, gate
 from ..kernels.packing import Packed
-from ..kernels.products import add_outer, add_product, outer_scratch, product
+from ..kernels.products import add_outer, affine, outer_scratch, product
 from ..kernels.simd import LANES, aligned, load, store
 from .base import Offset, State
 from .network import Layout, Network, Slot, backward, forward
@@ -105,13 +105,12 @@ def _chain(rbm: RbmWeights, tape: RbmTape) -> None:
                 add(c, rbm.u[p - 1, x])  # x was read by the RBM before this one
             for j in range(0, width, LANES):
                 store(c, j, gate(load(c, j)) * (1 + rbm.centre) - rbm.centre)
-            copy(a[row + b], rbm.b_h[p])
             position[row + b] = p
             offset[b] += 1
         first = row
         while first < row + streams:
-            last = end_of_run(position, first, row + streams)
-            add_product(a[first:last], tape.context[first:last], rbm.w.ahead[position[first]])
+            p, last = position[first], end_of_run(position, first, row + streams)
+            affine(a[first:last], tape.context[first:last], rbm.w.ahead[p], rbm.b_h[p])
             first = last
     for b in range(streams):
         copy(last_a[b], a[(steps - 1) * streams + b])
