@@ -65,7 +65,7 @@ class Model:
     def next_probs(self, prefix: str = "") -> np.ndarray:
         """p (V,) of the next symbol, after reading the prefix from a fresh state."""
         model = self._trained
-        ids = sampling.read_prompt(model, _text(prefix))
+        ids = sampling.read_text(model, _text(prefix))
         inputs, state = sampling.prime(model, model.predictor, ids)
         probs = np.exp(model.predictor.predict(inputs[None], state)[0][0, 0], dtype=np.float64)
         return probs / probs.sum()
@@ -73,8 +73,8 @@ class Model:
     def log_probs(self, text: str) -> np.ndarray:
         """ln p of each character of `normalise(text)`, the first included."""
         model = self._trained
-        sampling.warn_of_unknown(model, _text(text), "text")
-        pieces = measure.score(model.predictor, model.alphabet, [model.alphabet.encode(text)])
+        ids = sampling.read_text(model, _text(text), "text")
+        pieces = measure.score(model.predictor, model.alphabet, [ids])
         return np.concatenate([np.empty(0), *(scores.log_probs[:, 0] for scores in pieces)])
 
     def score(self, text: str) -> dict[str, Any]:
@@ -108,7 +108,7 @@ class Model:
     def generate_many(self, count: int, prompt: str = "", **options: Any) -> list[str]:
         """Several samples, drawn side by side."""
         numbers, opening = range(checked("count", count, Index)), self.normalise(prompt)
-        ids = sampling.read_prompt(self._trained, prompt)
+        ids = sampling.read_text(self._trained, prompt)
         texts = sampling.continuations(self._trained, ids, _options(options), numbers)
         return [opening + text for text in texts]
 

@@ -43,23 +43,21 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, kind in _OPTION_TYPES.items():
-            object.__setattr__(self, name, checked(name, getattr(self, name), kind))
+            if (value := getattr(self, name)) is not getattr(Options, name):  # the default
+                object.__setattr__(self, name, checked(name, value, kind))
 
 
 _OPTION_TYPES = get_type_hints(Options, include_extras=True)
 OPTION_NAMES = [item.name for item in fields(Options)]
 
 
-def read_prompt(model: Trained, prompt: str) -> np.ndarray:
-    """The prompt's ids, with a warning if the model has not met some of its characters."""
-    warn_of_unknown(model, prompt, "prompt")
-    return model.alphabet.encode(prompt)
-
-
-def warn_of_unknown(model: Trained, text: str, name: str) -> None:
-    marked = model.alphabet.encode(text, mark_foreign=True)
-    if unknown := int((marked == len(model.alphabet)).sum()):
+def read_text(model: Trained, text: str, name: str = "prompt") -> np.ndarray:
+    """The text's ids, with a warning if the model has not met some of its characters."""
+    ids = model.alphabet.encode(text, mark_foreign=True)
+    if unknown := np.count_nonzero(ids == len(model.alphabet)):
         log.warning("the %s has %d characters that are not in the model's alphabet", name, unknown)
+        return model.alphabet.encode(text)
+    return ids
 
 
 def prime(model: Trained, predictor: Predictor, ids: np.ndarray) -> tuple[np.ndarray, State]:
@@ -73,7 +71,7 @@ def prime(model: Trained, predictor: Predictor, ids: np.ndarray) -> tuple[np.nda
 def stream(model: Trained, prompt: str, options: Options, number: int = 0) -> Iterator[str]:
     """Yield the prompt and then its continuation, piece by piece. Each number is another sample."""
     stop = _stop_text(model, options)
-    pieces = _draw(model, read_prompt(model, prompt), options, [number])
+    pieces = _draw(model, read_text(model, prompt), options, [number])
     first = next(pieces, None)  # so that an error comes before any text
     yield model.alphabet.normalise(prompt)
     tail = ""
@@ -106,7 +104,7 @@ def new_items(model: Trained, prompt: str, options: Options, count: int) -> Iter
     """Yield up to `count` different lines that start with the prompt and are not in the list."""
     if not model.alphabet.lines:
         raise MobyError("the model was not trained on a list: train it with lines=true")
-    opening, ids = model.alphabet.normalise(prompt), read_prompt(model, prompt)
+    opening, ids = model.alphabet.normalise(prompt), read_text(model, prompt)
     per_line = replace(options, stop="\n")
     seen: set[str] = set()
     for first in range(0, count * _TRIES_PER_ITEM, 2 * _STREAMS):
@@ -127,7 +125,7 @@ def beam_search(model: Trained, prompt: str, options: Options, width: int) -> st
         raise MobyError(f"the beam is {width:,} wide and the limit is {MAX_BEAM:,}: narrow it")
     alphabet, predictor = model.alphabet, model.predictor
     stop = _stop_text(model, options) or "\n" * alphabet.lines
-    inputs, state = prime(model, predictor, read_prompt(model, prompt))
+    inputs, state = prime(model, predictor, read_text(model, prompt))
     texts, totals = [""], np.zeros(1)
     finished: list[tuple[float, str]] = []
     for _ in range(options.length):

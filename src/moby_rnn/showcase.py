@@ -29,7 +29,7 @@ def showcase(model: Trained, corpus: Corpus, settings: Settings) -> Showcase:
         n_gibbs=settings.n_gibbs,
     )
     prompt = "" if model.alphabet.lines else settings.seed_text
-    ids, drawn = sampling.read_prompt(model, prompt), {}
+    ids, drawn = sampling.read_text(model, prompt), {}
     for temperature in settings.temperatures:
         options, label = replace(base, temperature=temperature), f"T={temperature:g}"
         if model.alphabet.lines:

@@ -12,12 +12,11 @@ import numpy as np
 from .jit import Function, inline, routine
 from .packing import pack_one, panels_for
 from .simd import LANES, LINE, load, prefetch, splat, store, store_whole
-from .tiles import tile
+from .tiles import ROOMY, tile
 
 _ROWS, _DEPTH = 48, 128  # a block of the left operand that stays in the cache
 _COLUMNS = 256  # of the left operand of `add_outer`, packed at a time
 _FETCH = 16  # cache lines to ask for at once
-_ROOMY = LANES == 32  # whether the registers hold the sums of eight rows
 _one, _one_t = tile(1, 4), tile(1, 1, transposed=True)
 
 
@@ -27,7 +26,7 @@ def _tallest(*, transposed: bool) -> Function:
 
     @inline
     def run(rows: int, *args: Any) -> int:
-        if _ROOMY:  # noqa: SIM102 (decided at compile time)
+        if ROOMY:  # noqa: SIM102 (decided at compile time)
             if rows == 8 or rows > 10:
                 eight(*args)
                 return 8

@@ -4,7 +4,8 @@
 
 It covers the rows from i and the panels from p, where `w` is W cut into panels of LANES columns.
 A `base` of one row serves every row, and a base of none is zero. All rows must be contiguous.
-Each sum runs in the order of k, so the shape of a tile cannot change it.
+Each sum runs in the order of k, so the shape of a tile cannot change it, unless the tile is not
+`ordered`: then a small one keeps several partial sums, which need not wait for each other.
 """
 
 from itertools import product
@@ -17,7 +18,9 @@ from numba.core import cgutils
 from .jit import Function, emitter
 from .simd import LANES, LINE, broadcast, call, emit_load, emit_prefetch, emit_store
 
+ROOMY = LANES == 32  # whether the registers hold the sums of eight rows, or panels
 _UNROLL = 4
+_BUSY = 8  # independent sums that keep a processor's multipliers busy
 _HALF = LANES // 2  # of a panel: a tile at the right edge may need only the first
 _SUM = ir.VectorType(ir.FloatType(), _HALF)
 _INDEX = cgutils.intp_t
@@ -48,19 +51,33 @@ def _add_term(builder: ir.IRBuilder, sums: Sums, a: Pointers, w: Pointers, *at: 
 
 
 def _sums(
-    builder: ir.IRBuilder, a: Pointers, w: Pointers, a_step: int, span: Any, unroll: int
+    builder: ir.IRBuilder,
+    a: Pointers,
+    w: Pointers,
+    a_step: int,
+    span: Any,
+    unroll: int,
+    ordered: bool,
 ) -> Sums:
     """Emit the loop over the `span` of k. The terms of a row of `a` are `a_step` floats apart."""
-    cells = product(range(len(a)), range(len(w)))
-    sums = {cell: cgutils.alloca_once_value(builder, _SUM(0)) for cell in cells}
+    cells = list(product(range(len(a)), range(len(w))))
+    parts = [
+        {cell: cgutils.alloca_once_value(builder, _SUM(0)) for cell in cells}
+        for _ in range(1 if ordered else max(1, _BUSY // len(cells)))
+    ]
+    unroll = unroll if ordered else _BUSY
     start, stop = span
     rest = builder.sub(stop, builder.urem(builder.sub(stop, start), _INDEX(unroll)))
     for first, last, step in (start, rest, unroll), (rest, stop, 1):
         with cgutils.for_range_slice(builder, first, last, _INDEX(step)) as (index, _):
-            for k in (builder.add(index, _INDEX(n)) for n in range(step)):
+            for n in range(step):
+                k, sums = builder.add(index, _INDEX(n)), parts[n % len(parts)]
                 in_a, in_w = builder.mul(k, _INDEX(a_step)), builder.mul(k, _INDEX(LANES))
                 _add_term(builder, sums, a, w, in_a, in_w)
-    return sums
+    for part, cell in product(parts[1:], cells):
+        total = parts[0][cell]
+        builder.store(builder.fadd(builder.load(total), builder.load(part[cell])), total)
+    return parts[0]
 
 
 def _write(
@@ -79,7 +96,7 @@ def _write(
         emit_store(builder, *place(out, *cell), builder.load(total))
 
 
-def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
+def tile(rows: int, panels: int, *, transposed: bool = False, ordered: bool = True) -> Function:
     """Build a tile for kernels to call. If `transposed`, its `a` is a panel (K, LANES) of aᵀ."""
 
     def emit(context: Any, builder: ir.IRBuilder, sig: Any, args: Any) -> ir.Value:
@@ -92,10 +109,11 @@ def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
         row_bytes = _INDEX(4) if transposed else get(a.strides, 0)
         left = _pointers(builder, a.data, row_bytes, i, rows)
         right = _pointers(builder, w.data, get(w.strides, 0), p, panels)
-        for c in range(1, panels):  # a panel past the last repeats the first, and is not stored
-            exists = builder.icmp_signed("<", builder.add(p, _INDEX(c)), get(w.shape, 0))
-            right[c] = builder.select(exists, right[c], right[0])
         halves = [builder.gep(panel, [_INDEX(j)]) for panel in right for j in (0, _HALF)]
+        width, whole = builder.sub(get(out.shape, 1), column), _INDEX(panels * LANES)
+        for c in range(2, len(halves)):  # a half past the last repeats the first, and is not stored
+            exists = builder.icmp_signed(">", width, _INDEX(c * _HALF))
+            halves[c] = builder.select(exists, halves[c], halves[0])
         for target, j in product(targets, range(0, LANES, LINE)):
             emit_prefetch(builder, builder.gep(target, [_INDEX(j)]))
 
@@ -106,18 +124,17 @@ def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
             sources = _pointers(builder, builder.gep(base.data, [column]), stride, i, rows)
             _write(builder, sums, targets, sources, based, width)
 
-        width, whole = builder.sub(get(out.shape, 1), column), _INDEX(panels * LANES)
         a_step, half = LANES if transposed else 1, _INDEX(panels * _HALF)
         with builder.if_else(builder.icmp_signed(">", width, half), True) as (wide, narrow):
             with wide:
-                sums = _sums(builder, left, halves, a_step, span, _UNROLL)
+                sums = _sums(builder, left, halves, a_step, span, _UNROLL, ordered)
                 with builder.if_else(builder.icmp_signed(">=", width, whole), True) as (full, part):
                     with full:
                         write(sums, whole)
                     with part:
                         write(sums, width)
             with narrow:
-                write(_sums(builder, left, halves[:panels], a_step, span, 2), width)
+                write(_sums(builder, left, halves[:panels], a_step, span, 2, ordered), width)
         return context.get_dummy_value()
 
     @emitter

@@ -2,6 +2,7 @@
 
 import threading
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import asdict
 from math import prod
 from typing import Any, Literal, NamedTuple, Self
@@ -137,9 +138,18 @@ class Network(Storable):
 
     def tape(self, inputs: np.ndarray, state: State) -> Any:
         """This thread's tape, loaded and ready for `forward`. The next call overwrites it."""
-        kept = vars(self._tapes)  # this thread's, by shape, from the least recently used
         name = "{} by {}".format(*inputs.shape)
-        tape = kept[name] = kept.pop(name, None) or self._allocate_tape(*inputs.shape)
+        return self._loaded(name, lambda: self._allocate_tape(*inputs.shape), inputs, state)
+
+    def _for_drawing(self, inputs: np.ndarray, state: State) -> tuple[Any, Any]:
+        """Weights and a loaded tape for `forward` to take step after step, with no way back."""
+        return self.packed, self.tape(inputs, state)
+
+    def _loaded(
+        self, name: str, allocate: Callable[[], Any], inputs: np.ndarray, state: State
+    ) -> Any:
+        kept = vars(self._tapes)  # this thread's, by name, from the least recently used
+        tape = kept[name] = kept.pop(name, None) or allocate()
         if len(kept) > _TAPES:
             del kept[next(iter(kept))]
         tape.inputs[:] = inputs
@@ -160,10 +170,10 @@ class Network(Storable):
     def unroll(
         self, inputs: np.ndarray, state: State, rule: Rule, uniforms: np.ndarray, restart: int
     ) -> tuple[np.ndarray, State]:
-        tape = self.tape(self.checked(inputs[None], state), state)
+        weights, tape = self._for_drawing(self.checked(inputs[None], state), state)
         drawn = np.empty((len(uniforms), len(inputs)), np.int32)
         scratch = np.empty(self.symbols, np.float32)
-        _unroll(self.packed, tape, rule, uniforms, restart, drawn, scratch)
+        _unroll(weights, tape, rule, uniforms, restart, drawn, scratch)
         return drawn, _carried(tape)
 
     def backpropagate(

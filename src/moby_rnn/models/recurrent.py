@@ -9,6 +9,7 @@ The input `start` zeroes the state and has its own row of the table: that is the
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from .cells import CELLS
 from .cells.base import step, step_back
 from .network import Layout, Network, Slot, backward, forward
 from .rbm_head import Hidden, Tables, add_hidden_terms, hidden_terms_backward
+from .zigzag import UNPREPARED, Zigzag, ZigzagTape
 
 
 @dataclass(frozen=True)
@@ -226,6 +228,14 @@ class Recurrent(Network):
 
     def visible_bias(self, tape: RecurrentTape) -> np.ndarray:
         return tape.outputs[-1] @ self.weights["W_y"][0] + self.weights["b_y"]
+
+    def _for_drawing(self, inputs: np.ndarray, state: State) -> tuple[Any, Any]:
+        if inputs.size > 1 or self.shape.width % LANES:
+            return super()._for_drawing(inputs, state)
+        allocate = partial(ZigzagTape.allocate, self.packed.cell, self.shape)
+        tape = self._loaded("zigzag", allocate, inputs, state)
+        tape.ways.fill(UNPREPARED)
+        return Zigzag(self.packed), tape
 
     def _allocate_packed(self) -> RecurrentWeights:
         named, head = self.weights, None
