@@ -1,5 +1,6 @@
 """The compiled networks against float64 references, finite differences and enumeration."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -148,3 +149,15 @@ def test_ids_out_of_range_never_reach_a_kernel(bad, rng):
     network = random_network(RbmShape(5, 7), rng)
     with pytest.raises(ValueError, match="from 0 to 5"):
         network.predict(np.array([[bad]]), network.new_state(1))
+
+
+@pytest.mark.parametrize("shape", [SHAPES[2], SHAPES[-1]], ids=str)
+def test_a_copy_leaves_the_original_whole_and_can_learn_as_it_does(shape, rng):
+    network = random_network(shape, rng)
+    inputs, state = random_window(network, rng)
+    networks, gradients = (network, copy.copy(network)), np.zeros((2, len(network.flat)), "f4")
+    for each, flat in zip(networks, gradients, strict=True):
+        assert each.weights.keys() == each.layout.keys()
+        each.backpropagate(inputs, inputs % shape.symbols, state, each.gradient_in(flat), 1.0)
+    assert gradients[0].any()
+    assert gradients[0].tobytes() == gradients[1].tobytes()

@@ -90,6 +90,7 @@ class Packed(NamedTuple):
         count, depth, width = shape
         return cls(panels_for(shape), panels_for((count, width, depth)))
 
-    def refresh(self, matrices: np.ndarray) -> None:
+    def refresh(self, matrices: np.ndarray, back: bool) -> None:
         pack(self.ahead, matrices)
-        pack_transposed(self.back, matrices)
+        if back:
+            pack_transposed(self.back, matrices)

@@ -78,7 +78,7 @@ class Storable(Predictor):
     @classmethod
     @abstractmethod
     def restore(cls, shape: dict[str, Any], arrays: Arrays) -> Self:
-        """Rebuild a model. Raise ValueError for arrays that do not fit the shape."""
+        """Rebuild a model, which may use up `arrays`. Raise ValueError if they do not fit."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.restore, self.dump()

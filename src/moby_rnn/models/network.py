@@ -85,6 +85,7 @@ class Network(Storable):
     Gradient: Any  # a named tuple of `flat` and each array of the layout
     symbol_bias: str  # the name of the scores' bias
     suits_lanes = True
+    learns = False  # whether `repack` also makes the copies that only `backward` reads
 
     def __init__(self, shape: Any) -> None:
         self.shape = shape
@@ -105,7 +106,13 @@ class Network(Storable):
         return {name: flat[self.spans[name]].reshape(s.shape) for name, s in self.layout.items()}
 
     def gradient_in(self, flat: np.ndarray) -> Any:
-        """What `backpropagate` takes, to write a gradient into a vector laid out as `flat` is."""
+        """What `backpropagate` takes, to write a gradient into a vector laid out as `flat` is.
+
+        From the first call on, the network is ready for the backward pass.
+        """
+        if not self.learns:
+            self.learns = True
+            self.repack()
         return self.Gradient(flat, **self.views(flat))
 
     @property
@@ -199,7 +206,7 @@ class Network(Storable):
         return loss, _carried(tape)
 
     def dump(self) -> tuple[dict[str, Any], Arrays]:
-        return asdict(self.shape), self.weights
+        return asdict(self.shape), dict(self.weights)
 
     @classmethod
     def restore(cls, shape: dict[str, Any], arrays: Arrays) -> Self:
@@ -207,11 +214,11 @@ class Network(Storable):
         for name, slot in described.layout().items():
             if arrays[name].shape != slot.shape or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} is not a finite array of shape {slot.shape}")
-        if "U" in arrays and np.abs(arrays["U"]).max() > WEIGHT_LIMIT:
+        if "U" in arrays and max(arrays["U"].max(), -arrays["U"].min()) > WEIGHT_LIMIT:
             raise ValueError(f"U exceeds ±{WEIGHT_LIMIT}")
         network = cls(described)
         for name, target in network.weights.items():
-            target[:] = arrays[name]
+            target[:] = arrays.pop(name)  # which frees it before the packed copies are made
         network.repack()
         return network
 

@@ -182,8 +182,8 @@ class Rbm(Network):
         return np.zeros((streams, self.shape.width), np.float32), np.full(streams, offset, np.int64)
 
     def repack(self) -> None:
-        self.packed.w.refresh(self.weights["W"])
-        self.packed.tables.refresh(self.weights["U"])
+        self.packed.w.refresh(self.weights["W"], self.learns)
+        self.packed.tables.refresh(self.weights["U"], self.learns)
 
     def visible_bias(self, tape: RbmTape) -> np.ndarray:
         return self.weights["b_v"][tape.hidden.position]

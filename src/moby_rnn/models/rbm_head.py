@@ -14,7 +14,7 @@ import numpy as np
 
 from ..kernels.jit import inline, kernel, routine
 from ..kernels.maths import LN2, add, exp, fill, log_mantissa
-from ..kernels.packing import pack_transposed, panels_for
+from ..kernels.packing import pack_one_transposed, panels_for
 from ..kernels.simd import (
     LANES,
     Vec,
@@ -48,11 +48,13 @@ class Tables(NamedTuple):
         panels = panels_for((positions, padded, symbols))
         return cls(aligned((positions, symbols, width)), panels, aligned(_BLOCK))
 
-    def refresh(self, u: np.ndarray) -> None:
-        """Hold U (P, V, H) to its limit, in place, and tabulate exp(U)."""
+    def refresh(self, u: np.ndarray, back: bool) -> None:
+        """Hold U (P, V, H) to its limit, in place, and tabulate exp(U).
+
+        Only the way `back` needs all of `exp_u`. Memory that is never written costs nothing.
+        """
         np.clip(u, -WEIGHT_LIMIT, WEIGHT_LIMIT, out=u)
-        _exponentials(self.exp_u.ravel(), u.ravel())
-        pack_transposed(self.panels, self.exp_u)
+        _tabulate(self, u, back)
 
 
 class Hidden(NamedTuple):
@@ -72,9 +74,12 @@ class Hidden(NamedTuple):
 
 
 @kernel
-def _exponentials(out: np.ndarray, values: np.ndarray) -> None:
-    for j in range(0, len(values), LANES):
-        store(out, j, exp(load(values, j)))
+def _tabulate(tables: Tables, u: np.ndarray, back: bool) -> None:
+    for p in range(len(u)):
+        e = tables.exp_u[p if back else 0]
+        for j in range(0, e.size, LANES):
+            store(e, j, exp(load(u[p], j)))
+        pack_one_transposed(tables.panels[p], e)
 
 
 @inline

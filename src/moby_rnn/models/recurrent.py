@@ -218,13 +218,13 @@ class Recurrent(Network):
 
     def repack(self) -> None:
         net, named = self.packed, self.weights
-        net.w.refresh(named["W"])
-        net.w_in.refresh(named["W_in"])
-        net.w_y.refresh(named["W_y"])
+        net.w.refresh(named["W"], self.learns)
+        net.w_in.refresh(named["W_in"], self.learns)
+        net.w_y.refresh(named["W_y"], self.learns)
         if net.head:
             w_a, _, tables = net.head
-            w_a.refresh(named["W_a"])
-            tables.refresh(named["U"])
+            w_a.refresh(named["W_a"], self.learns)
+            tables.refresh(named["U"], self.learns)
 
     def visible_bias(self, tape: RecurrentTape) -> np.ndarray:
         return tape.outputs[-1] @ self.weights["W_y"][0] + self.weights["b_y"]
