@@ -126,6 +126,7 @@ stages:
       - src/moby_rnn/kernels
       - src/moby_rnn/models
       - src/moby_rnn/storage.py
+      - src/moby_rnn/threads.py
       - src/moby_rnn/trace.py
       - src/moby_rnn/plots/run.py
       - src/moby_rnn/plots/style.py

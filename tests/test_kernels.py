@@ -43,6 +43,13 @@ def test_approximations_keep_their_stated_bounds(function, exact, low, high, rel
     np.testing.assert_allclose(pointwise(function, x), exact(x.astype(float)), relative, absolute)
 
 
+def test_log_keeps_its_stated_bound():
+    x = np.geomspace(2.0**-126, 3e38, 1_000_003).astype("f")
+    exact = np.log(x.astype(float))
+    assert (np.abs(pointwise(maths.log, x) - exact) <= 3e-7 * np.maximum(np.abs(exact), 1)).all()
+    assert pointwise(maths.log, np.zeros(1, "f")) == pytest.approx(exact[0])
+
+
 def test_nan_is_not_hidden_and_infinity_saturates():
     out = maths.squashed(np.array([np.nan, np.inf, -np.inf], np.float32))
     assert np.isnan(out[0])
@@ -190,8 +197,24 @@ def test_similar_scores_mostly_draw_the_same_symbol(rng):
     assert np.mean(draws(scores, Rule(), uniforms) == draws(nearby, Rule(), uniforms)) > 0.8
 
 
-def test_a_draw_from_scores_that_are_not_numbers_ends_inside_the_alphabet(rng):
-    assert set(draws(np.full(5, np.nan), Rule(), rng.random(10))) <= set(range(5))
+@pytest.mark.parametrize("symbols", [2, 7, 40, 4700])
+@pytest.mark.parametrize("ties", [False, True])
+def test_top_k_and_top_p_keep_what_a_sort_would(symbols, ties, rng):
+    for _ in range(50):
+        scores = (rng.normal(size=(1, symbols)) * rng.choice([0.1, 1, 5])).astype("f")
+        scores = scores.round() if ties else scores
+        top_k, top_p = int(rng.integers(symbols + 2)), rng.choice([1, rng.uniform(0.01, 0.999)])
+        weights = np.empty(symbols, "f")
+        draw_rows(np.empty(1, np.int32), scores, Rule(1.0, top_k, top_p), rng.random(1), weights)
+        order = np.argsort(-scores[0], kind="stable")
+        shares = np.exp(np.float64(scores[0, order])).cumsum()
+        enough = symbols if top_p == 1 else np.searchsorted(shares / shares[-1], top_p) + 1
+        assert set(np.flatnonzero(weights)) == set(order[: min(top_k or symbols, enough)])
+
+
+@pytest.mark.parametrize("rule", [Rule(), Rule(top_k=2), Rule(top_p=0.5)])
+def test_a_draw_from_scores_that_are_not_numbers_ends_inside_the_alphabet(rule, rng):
+    assert set(draws(np.full(5, np.nan), rule, rng.random(10))) <= set(range(5))
 
 
 def test_log_softmax_at_extremes():

@@ -9,12 +9,10 @@ from conftest import TEXT, trained
 from test_networks import random_network
 
 from moby_rnn.kernels.maths import uniforms
-from moby_rnn.models import recency
-from moby_rnn.models.mix import EXPERTS, FEATURES, gate_shapes
 from moby_rnn.models.rbm import RbmShape
 from moby_rnn.models.recurrent import Recurrent, RecurrentShape
 from moby_rnn.text.corpus import encode_document
-from moby_rnn.training import contrastive, gate, karpathy, kneser_ney, newton_schulz, optimizers
+from moby_rnn.training import contrastive, karpathy, kneser_ney, newton_schulz, optimizers
 from moby_rnn.training.windows import Windows
 
 
@@ -145,40 +143,6 @@ def test_counting_keys_by_table_or_by_sorting_agrees_with_a_counter(rng, spread)
     unique, places, counts = kneser_ney._distinct(keys)
     assert list(zip(unique, counts, strict=True)) == sorted(Counter(keys).items())
     np.testing.assert_array_equal(unique[places], keys)
-
-
-def test_gate_gradient_matches_finite_differences(rng):
-    weights = {name: rng.normal(0, 0.3, shape) for name, shape in gate_shapes(4).items()}
-    experts, features = rng.normal(size=(9, EXPERTS, 5)), rng.normal(size=(9, FEATURES))
-    targets = rng.integers(5, size=9).astype(np.int32)
-
-    def loss(w):
-        shares = np.tanh(features @ w["G1"] + w["g1"]) @ w["G2"] + w["g2"]
-        rows = zip(shares, experts, targets, strict=True)
-        return -np.mean([reference.log_softmax(s @ e)[y] for s, e, y in rows])
-
-    single = {name: array.astype("f") for name, array in weights.items()}
-    _, gradient = gate.gate_gradient(single, experts.astype("f"), features.astype("f"), targets)
-    for name, array in weights.items():
-        nudge = 1e-6 * rng.normal(size=array.shape)
-        slope = (loss(weights | {name: array + nudge}) - loss(weights | {name: array - nudge})) / 2
-        assert np.sum(gradient[name] * nudge) == pytest.approx(slope, rel=1e-3)
-
-
-def test_recent_counts_equal_a_naive_count(rng):
-    inputs = rng.choice(3, (recency.WINDOW + 300, 1), p=[0.8, 0.1, 0.1]).astype(np.int32)
-    inputs[[0, 40]] = 3
-    first, history = recency.recent_counts(inputs[:-100], np.empty((1, 0), np.int32), 3)
-    counts = np.concatenate([first, recency.recent_counts(inputs[-100:], history, 3)[0]])
-    text = inputs.ravel().tolist()
-    for now in [*range(100), len(text) - 100, len(text) - 1]:
-        seen = text[max(41 if now >= 40 else 1, now - recency.WINDOW) : now + 1]
-        expected = np.zeros((4, 3))
-        for e, n in enumerate(recency.LENGTHS):
-            followers = [seen[j] for j in range(n, len(seen)) if seen[j - n : j] == seen[-n:]]
-            for age, symbol in enumerate(followers[::-1][:31]):
-                expected[e, symbol] += 0.8**age
-        np.testing.assert_allclose(counts[now, 0], expected, atol=1e-5)
 
 
 def test_adam_equals_the_textbook(rng):

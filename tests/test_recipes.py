@@ -10,7 +10,9 @@ import reference
 from conftest import NEURAL, NOVEL, RECIPES, ROOT, TEXT, file_bytes, small, trained
 
 import moby_rnn
-from moby_rnn import measure
+from moby_rnn import measure, scoring
+from moby_rnn.kernels.softmax import Rule
+from moby_rnn.models.base import Predictor
 from moby_rnn.training.checkpoints import Checkpoints
 
 every_recipe = pytest.mark.parametrize("recipe", RECIPES)
@@ -63,6 +65,34 @@ def test_greedy_text_follows_next_probs(recipe):
     for _ in range(12):
         text += model.symbols[model.next_probs(text).argmax()]
     assert model.generate("The ", length=12, temperature=0) == text
+
+
+@every_recipe
+@pytest.mark.parametrize("streams", [1, 3])
+def test_compiled_drawing_equals_step_by_step(recipe, streams, rng):
+    predictor = trained(recipe)._trained.predictor
+    read = rng.integers(predictor.symbols, size=(20, streams))
+    _, state = predictor.predict(read, predictor.new_state(streams))
+    restart = trained(recipe).symbols.index("S")
+    arguments = read[0], state, Rule(0.8), rng.random((150, streams)), restart
+    ours, our_state = predictor.unroll(*arguments)
+    slow, slow_state = Predictor.unroll(predictor, *arguments)
+    assert restart in slow
+    np.testing.assert_array_equal(ours, slow)
+    for our_part, slow_part in zip(our_state, slow_state, strict=True):
+        np.testing.assert_allclose(our_part, slow_part, atol=1e-4)
+
+
+@every_recipe
+def test_lines_side_by_side_score_as_they_do_alone(recipe, rng, monkeypatch):
+    monkeypatch.setattr(scoring, "_GROUP", 50)
+    starts, lengths = rng.integers(5000, size=70), [*rng.integers(5, 90, 68), 3000, 9000]
+    lines = [" ".join(NOVEL[s : s + n].split()) for s, n in zip(starts, lengths, strict=True)]
+    lines[3] += "鲸"
+    rows = trained(recipe).score_lines("\n".join(lines))
+    for number, (line, row) in enumerate(zip(lines, rows, strict=True), 1):
+        assert (row.pop("line"), row.pop("text")) == (number, line)
+        assert row == pytest.approx(trained(recipe).score(line), rel=1e-4)
 
 
 @every_recipe

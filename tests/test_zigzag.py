@@ -25,7 +25,7 @@ def start_of(shape, rng):
     network.repack()
     state = network.new_state(1)
     state[0][:] = rng.normal(0, 0.5, state[0].shape)
-    assert isinstance(network._for_drawing(np.zeros((1, 1), int), state)[0], Zigzag)
+    assert isinstance(network.for_drawing(np.zeros((1, 1), int), state)[0], Zigzag)
     return network, np.array([1]), state
 
 

@@ -35,10 +35,15 @@ def _pool(workers: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, thread_name_prefix="moby-rnn")
 
 
-def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Return [function(item) for item in items], computed by the pool and this thread."""
+def each(
+    function: Callable[[Item], Result], items: Iterable[Item], *, worth_it: bool = True
+) -> list[Result]:
+    """Return [function(item) for item in items], computed by the pool and this thread.
+
+    Work that is not `worth_it` takes less time than waking a thread, so this one does it all.
+    """
     work = list(items)
-    threads = count() if len(work) > 1 else 1
+    threads = count() if worth_it and len(work) > 1 else 1
     if threads == 1:
         return [function(item) for item in work]
     results: list[Any] = [None] * len(work)

@@ -5,7 +5,19 @@ import math
 import numpy as np
 
 from .jit import inline, kernel
-from .simd import LANES, Vec, at_least, at_most, load, nearest, power_of_two, splat, store
+from .simd import (
+    LANES,
+    Vec,
+    at_least,
+    at_most,
+    exponent,
+    load,
+    mantissa,
+    nearest,
+    power_of_two,
+    splat,
+    store,
+)
 
 LN2 = math.log(2)
 _ROOT2 = math.sqrt(2)
@@ -49,6 +61,13 @@ def log_mantissa(m: Vec) -> Vec:
     t = (m - _ROOT2) / (m + _ROOT2)
     tt = t * t
     return LN2 / 2 + t * (2.0 + tt * (2 / 3 + tt * (2 / 5 + tt * (2 / 7))))
+
+
+@inline
+def log(x: Vec) -> Vec:
+    """ln x to 3e-7 of the larger of it and 1, with x held to the least normal float32."""
+    x = at_least(x, 2.0**-126)
+    return exponent(x) * LN2 + log_mantissa(mantissa(x))
 
 
 @inline

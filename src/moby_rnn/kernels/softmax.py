@@ -7,7 +7,7 @@ import numpy as np
 
 from .jit import inline, kernel, routine
 from .maths import exp
-from .simd import LANES, at_least, largest, load, splat, store, total
+from .simd import LANES, at_least, exceeds, largest, load, splat, store, total
 
 _PATIENCE = 50  # candidates for each symbol: all are refused once in e^50 draws
 
@@ -79,23 +79,53 @@ def draw(scores: np.ndarray, rule: Rule, uniform: float, weights: np.ndarray) ->
     if rule.temperature < 1e-30:
         return _likeliest(scores)
     _, mass = exponentiate(weights, scores, 1 / rule.temperature)
-    sign = 1.0
     if 0 < rule.top_k < len(scores) or rule.top_p < 1:
-        # Take the likeliest symbols one by one, and mark each by making its weight negative.
-        wanted, mass, sign = rule.top_p * mass, 0.0, -1.0
-        for _ in range(min(rule.top_k or len(scores), len(scores))):
-            k = _likeliest(weights)
-            mass += weights[k]
-            weights[k] = -weights[k]
-            if mass >= wanted:
-                break
+        wanted = rule.top_p * mass if rule.top_p < 1 else np.inf
+        _keep_likeliest(weights, rule.top_k or len(scores), wanted)
     seed = np.uint64(uniform * 2.0**53)
     for attempt in range(_PATIENCE * len(weights)):
         high, low = _random_pair(seed, attempt)
         k = high * len(weights) >> 32
-        if low + 0.5 < sign * weights[k] * 2.0**32:
+        if low + 0.5 < weights[k] * 2.0**32:
             return k
     return _likeliest(scores)  # they are not numbers
+
+
+@inline
+def _above(weights: np.ndarray, floor: float) -> tuple[float, float]:
+    """How many weights exceed the floor, and their sum."""
+    count, mass = splat(0.0), splat(0.0)
+    for k in range(0, len(weights), LANES):
+        passes = exceeds(load(weights, k), floor)
+        count += passes
+        mass += passes * load(weights, k)
+    return total(count), total(mass)
+
+
+@routine
+def _keep_likeliest(weights: np.ndarray, most: int, wanted: float) -> None:
+    """Zero all but the fewest top weights that number `most` or add up to the `wanted` mass.
+
+    Bisection finds the least one that stays. Among equals, the first stay.
+    """
+    low, high = np.float32(1e-30), np.float32(1.0)  # enough exceed `low`, and too few `high`
+    count, mass = 0.0, 0.0  # of those that exceed `high`
+    while True:
+        middle = np.float32(math.sqrt(np.float64(low) * high))
+        if middle <= low or middle >= high:
+            break
+        count_above, mass_above = _above(weights, middle)
+        if count_above >= most or mass_above >= wanted:
+            low = middle
+            if count_above == count + 1:
+                break
+        else:
+            high, count, mass = middle, count_above, mass_above
+    for k in range(len(weights)):
+        if low < weights[k] <= high and count < most and mass < wanted:
+            count, mass = count + 1, mass + weights[k]
+        elif weights[k] <= high:
+            weights[k] = 0
 
 
 @inline

@@ -1,96 +1,126 @@
-"""A neural model and an n-gram, combined by weights that depend on the context.
+"""A neural model, an n-gram and counts of the recent text, combined as experts.py says."""
 
-    score[k] = Σ_e w[e] · expert_e(k),        w = tanh(f·G1 + g1)·G2 + g2
-
-Six experts are ln p: the neural model's, and the n-gram's at several lengths of context. A weight
-can be negative: a long context over a short one is a ratio that holds what the neural model has not
-learnt. Four more are n-gram counts from the text read so far, as ln(1 + count / 4p).
-
-The features f say how sure each expert is, how far each agrees with the neural model, and how much
-evidence the n-grams have.
-"""
-
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..kernels.softmax import log_softmax
-from . import recency
+from .. import threads
+from ..kernels.jit import implements
+from ..kernels.softmax import Rule, log_softmax
 from .base import Arrays, Offset, State, Storable
-from .ngram import Ngram
+from .compiled import draw_steps, forward, run_forward
+from .experts import (
+    EXPERTS,
+    FEATURES,
+    FITTED,
+    NGRAM_LENGTHS,
+    Advice,
+    Gate,
+    assess,
+    combine,
+    gate_shapes,
+)
+from .network import carried
+from .ngram import Ngram, Reader, distributions
+from .recency import Recent, count_recent
 from .recurrent import Recurrent
 
-_LENGTHS = (1, 3, 5, 7)  # and the n-gram's full length
-FITTED = len(_LENGTHS) + 2
-EXPERTS = FITTED + len(recency.LENGTHS)
-FEATURES = 2 * EXPERTS
+_WORTH_THREADS = 128  # characters
 
 
-def gate_shapes(hidden: int) -> dict[str, tuple[int, ...]]:
-    return {"G1": (FEATURES, hidden), "g1": (hidden,), "G2": (hidden, EXPERTS), "g2": (EXPERTS,)}
+class MixWeights(NamedTuple):
+    neural: Any
+    gate: Gate
+    order: int  # the n-gram's
 
 
-def combine(gate: Arrays, experts: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The scores (N, V) from the experts' (N, E, V), and the gate's hidden layer."""
-    hidden = np.tanh(features @ gate["G1"] + gate["g1"])
-    return np.einsum("ne,nek->nk", hidden @ gate["G2"] + gate["g2"], experts), hidden
+class MixTape(NamedTuple):
+    inputs: np.ndarray  # these two are the neural tape's own
+    scores: np.ndarray
+    neural: Any
+    reader: Reader
+    recent: Recent
+    advice: Advice
+
+    def state(self) -> State:
+        return *carried(self.neural), self.reader.nodes, self.recent.history()
+
+
+@implements(forward, MixWeights)
+def _forward(mix: MixWeights, tape: MixTape) -> None:
+    forward(mix.neural, tape.neural)
+    distributions(tape.advice.experts, 1, tape.inputs, tape.reader)
+    count_recent(tape.advice.experts, FITTED, tape.inputs, tape.recent)
+    assess(tape.advice, tape.scores, tape.reader.matched, mix.order)
+    combine(tape.scores, mix.gate, tape.advice)
 
 
 class Mix(Storable):
     kind = "mix"
 
-    def __init__(self, neural: Recurrent, ngram: Ngram, gate: Arrays) -> None:
+    def __init__(self, neural: Recurrent, ngram: Ngram, gate: Gate) -> None:
         self.neural, self.ngram, self.gate = neural, ngram, gate
         self.symbols = neural.symbols
 
     @property
     def parameters(self) -> int:
-        gate = self.gate["G1"].size + self.gate["G2"].size
+        gate = self.gate.G1.size + self.gate.G2.size
         return self.neural.parameters + self.ngram.parameters + gate
 
     def new_state(self, streams: int, offset: Offset = 0) -> State:
         history = np.empty((streams, 0), np.int32)
         return *self.neural.new_state(streams), *self.ngram.new_state(streams), history
 
-    def consult(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, np.ndarray, State]:
-        """Each expert's scores (N, E, V), the features (N, F), and the new state."""
-        neural, neural_state = self.neural.predict(inputs, state[:1])
-        lengths = np.array([*_LENGTHS, max(self.ngram.order, *_LENGTHS)])
-        counted, matched, ngram_state = self.ngram.by_length(inputs, state[1:2], lengths)
-        recent, history = recency.recent_counts(inputs, state[2], self.symbols)
-        fitted = np.concatenate([neural[:, :, None], counted], axis=2).reshape(
-            -1, FITTED, self.symbols
+    def _tape(self, neural: Any, state: State, steps: int) -> MixTape:
+        """Built round a loaded neural tape, with room for so many steps in all."""
+        rows, lengths = neural.inputs.size, [*NGRAM_LENGTHS, max(self.ngram.order, *NGRAM_LENGTHS)]
+        experts = np.empty((rows, EXPERTS, self.symbols), np.float32)
+        return MixTape(
+            neural.inputs,
+            neural.scores,
+            neural,
+            self.ngram.reader(state[1:2], lengths, rows),
+            Recent.after(state[2], steps),
+            Advice.given(self.gate, experts, np.empty((rows, FEATURES), np.float32)),
         )
-        recent = recent.reshape(inputs.size, -1, self.symbols)
 
-        probs, occurrences = np.exp(fitted), recent.sum(axis=2)
-        features = [  # each shifted and scaled to lie near ±1
-            np.sqrt(np.abs(np.einsum("nek,nek->ne", probs, fitted))) - 1,
-            3 * np.einsum("nk,nek->ne", probs[:, 0], probs[:, 1:]) - 1,
-            3 * matched.reshape(-1, 1).astype(np.float32) / self.ngram.order - 2,
-            np.log1p(occurrences) - 0.5,
-            np.einsum("nk,nek->ne", probs[:, 0], recent) / (occurrences + 0.1),
-        ]
-        lift = np.log1p(recent / (4 * probs[:, :1] + 1e-8))
-        experts = np.concatenate([fitted, lift], axis=1)
-        return experts, np.hstack(features), (*neural_state, *ngram_state, history)
+    def consult(self, inputs: np.ndarray, state: State) -> MixTape:
+        """Read valid inputs (T, B) as `forward` does, but with the three sources side by side."""
+        tape = self._tape(self.neural.tape(inputs, state[:1]), state, len(inputs))
+        sources = (
+            lambda: run_forward(self.neural.packed, tape.neural),
+            lambda: distributions(tape.advice.experts, 1, tape.inputs, tape.reader),
+            lambda: count_recent(tape.advice.experts, FITTED, tape.inputs, tape.recent),
+        )
+        threads.each(lambda source: source(), sources, worth_it=inputs.size >= _WORTH_THREADS)
+        assess(tape.advice, tape.scores, tape.reader.matched, self.ngram.order)
+        combine(tape.scores, self.gate, tape.advice)
+        return tape
 
     def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        experts, features, state = self.consult(inputs, state)
-        scores, _ = combine(self.gate, experts, features)
-        return log_softmax(scores).reshape(*inputs.shape, -1), state
+        tape = self.consult(inputs, state)
+        return log_softmax(tape.scores).reshape(*inputs.shape, -1), tape.state()
+
+    def unroll(
+        self, inputs: np.ndarray, state: State, rule: Rule, uniforms: np.ndarray, restart: int
+    ) -> tuple[np.ndarray, State]:
+        weights, neural = self.neural.for_drawing(self.checked(inputs[None], state), state[:1])
+        tape = self._tape(neural, state, len(uniforms))
+        mix = MixWeights(weights, self.gate, self.ngram.order)
+        return draw_steps(mix, tape, rule, uniforms, restart), tape.state()
 
     def dump(self) -> tuple[dict[str, Any], Arrays]:
         (neural, weights), (ngram, trie) = self.neural.dump(), self.ngram.dump()
-        return {"neural": neural, "ngram": ngram}, weights | trie | self.gate  # no name is shared
+        arrays = weights | trie | self.gate._asdict()  # no name is shared
+        return {"neural": neural, "ngram": ngram}, arrays
 
     @classmethod
     def restore(cls, shape: dict[str, Any], arrays: Arrays) -> Self:
         neural = Recurrent.restore(shape["neural"], arrays)
         ngram = Ngram.restore(shape["ngram"], arrays)
         shapes = gate_shapes(len(arrays["g1"]))
-        gate = {name: arrays[name].astype(np.float32) for name in shapes}
+        gate = {name: np.ascontiguousarray(arrays[name], np.float32) for name in shapes}
         fits = all(gate[n].shape == shapes[n] and np.isfinite(gate[n]).all() for n in shapes)
         if not fits or neural.symbols != ngram.symbols:
             raise ValueError("the parts of the mix do not fit each other")
-        return cls(neural, ngram, gate)
+        return cls(neural, ngram, Gate(**gate))

@@ -1,4 +1,4 @@
-"""What the neural models share: one flat vector of weights, reusable tapes, compiled sampling."""
+"""What the neural models share: one flat vector of weights, and reusable tapes."""
 
 import threading
 from abc import abstractmethod
@@ -12,8 +12,9 @@ import numpy as np
 from ..kernels.jit import kernel
 from ..kernels.maths import fill
 from ..kernels.simd import LINE, aligned
-from ..kernels.softmax import Rule, cross_entropy, draw, log_softmax
+from ..kernels.softmax import Rule, cross_entropy, log_softmax
 from .base import Arrays, State, Storable
+from .compiled import draw_steps, run_forward
 from .rbm_head import WEIGHT_LIMIT
 
 _TAPES = 6  # kept for each thread: fresh memory costs more than the work done in it
@@ -34,22 +35,9 @@ def size_of(layout: Layout) -> int:
     return sum(prod(slot.shape) for slot in layout.values())
 
 
-def forward(weights: Any, tape: Any) -> None:
-    """In kernels: read `tape.inputs` (T, B) from the tape's state, and fill `tape.scores` (N, V).
-
-    Each network implements this for its own packed weights. The state is carried on in the tape.
-    """
-    raise NotImplementedError
-
-
 def backward(weights: Any, tape: Any, gradient: Any) -> None:
     """In kernels: add to `gradient`, given that of the scores in a filled tape's `scores`."""
     raise NotImplementedError
-
-
-@kernel
-def _run(weights: Any, tape: Any) -> None:
-    forward(weights, tape)
 
 
 @kernel
@@ -58,24 +46,6 @@ def _run_back(weights: Any, tape: Any, targets: np.ndarray, scale: float, gradie
     fill(gradient.flat, 0.0)
     backward(weights, tape, gradient)
     return loss
-
-
-@kernel
-def _unroll(
-    weights: Any,
-    tape: Any,
-    rule: Rule,
-    uniforms: np.ndarray,
-    restart: int,
-    drawn: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    for t in range(len(drawn)):
-        forward(weights, tape)
-        for b in range(drawn.shape[1]):
-            symbol = draw(tape.scores[b], rule, uniforms[t, b], scratch)
-            drawn[t, b] = symbol
-            tape.inputs[0, b] = len(scratch) if symbol == restart else symbol
 
 
 class Network(Storable):
@@ -148,7 +118,7 @@ class Network(Storable):
         name = "{} by {}".format(*inputs.shape)
         return self._loaded(name, lambda: self._allocate_tape(*inputs.shape), inputs, state)
 
-    def _for_drawing(self, inputs: np.ndarray, state: State) -> tuple[Any, Any]:
+    def for_drawing(self, inputs: np.ndarray, state: State) -> tuple[Any, Any]:
         """Weights and a loaded tape for `forward` to take step after step, with no way back."""
         return self.packed, self.tape(inputs, state)
 
@@ -167,8 +137,8 @@ class Network(Storable):
     def run(self, inputs: np.ndarray, state: State) -> tuple[Any, State]:
         """Read valid inputs (T, B). Return the filled tape and the new state."""
         tape = self.tape(inputs, state)
-        _run(self.packed, tape)
-        return tape, _carried(tape)
+        run_forward(self.packed, tape)
+        return tape, carried(tape)
 
     def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         tape, state = self.run(inputs, state)
@@ -177,11 +147,8 @@ class Network(Storable):
     def unroll(
         self, inputs: np.ndarray, state: State, rule: Rule, uniforms: np.ndarray, restart: int
     ) -> tuple[np.ndarray, State]:
-        weights, tape = self._for_drawing(self.checked(inputs[None], state), state)
-        drawn = np.empty((len(uniforms), len(inputs)), np.int32)
-        scratch = np.empty(self.symbols, np.float32)
-        _unroll(weights, tape, rule, uniforms, restart, drawn, scratch)
-        return drawn, _carried(tape)
+        weights, tape = self.for_drawing(self.checked(inputs[None], state), state)
+        return draw_steps(weights, tape, rule, uniforms, restart), carried(tape)
 
     def backpropagate(
         self,
@@ -199,11 +166,11 @@ class Network(Storable):
         tape = self.tape(inputs, state)
         if keep is not None:
             tape.keep[:] = keep
-        _run(self.packed, tape)
+        run_forward(self.packed, tape)
         loss = _run_back(self.packed, tape, targets.astype(np.int32).ravel(), scale, gradient)
         if keep is not None:
             tape.keep[:] = 1
-        return loss, _carried(tape)
+        return loss, carried(tape)
 
     def dump(self) -> tuple[dict[str, Any], Arrays]:
         return asdict(self.shape), dict(self.weights)
@@ -223,5 +190,5 @@ class Network(Storable):
         return network
 
 
-def _carried(tape: Any) -> State:
+def carried(tape: Any) -> State:
     return tuple([array.copy() for array in tape.state])

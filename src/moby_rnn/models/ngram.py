@@ -10,10 +10,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..kernels.jit import inline, kernel
-from ..kernels.maths import copy, fill
-from ..kernels.simd import LANES, load, store
+from ..kernels.jit import implements, inline, kernel
+from ..kernels.maths import copy, fill, log
+from ..kernels.simd import LANES, at_most, load, store
+from ..kernels.softmax import Rule
 from .base import Arrays, Offset, State, Storable
+from .compiled import draw_steps, forward, run_forward
 
 
 class Trie(NamedTuple):
@@ -42,28 +44,38 @@ def _follow(trie: Trie, node: int, x: int) -> int:
         node = trie.shorter[node]
 
 
+class Reader(NamedTuple):
+    """Follows streams through a trie."""
+
+    trie: Trie
+    fresh: int
+    nodes: np.ndarray  # (B,), the state
+    lengths: np.ndarray  # rising: a distribution is wanted given at most so much context
+    matched: np.ndarray  # (N,), the length of the longest known context
+    chain: np.ndarray  # scratch: that context and its ends
+
+
+class NgramTape(NamedTuple):
+    inputs: np.ndarray  # (T, B)
+    scores: np.ndarray  # (N, V)
+    probs: np.ndarray  # the same memory, as (N, 1, V)
+
+
 @kernel
-def _distributions(
-    trie: Trie,
-    fresh: int,
-    inputs: np.ndarray,
-    nodes: np.ndarray,
-    lengths: np.ndarray,
-    out: np.ndarray,
-    matched: np.ndarray,
-    chain: np.ndarray,
-) -> None:
-    steps, streams, _, start = out.shape
+def distributions(out: np.ndarray, slot: int, inputs: np.ndarray, reader: Reader) -> None:
+    """Read inputs (T, B), and write p for each of the lengths in out (N, E, V), from `slot`."""
+    trie, fresh, nodes, lengths, matched, chain = reader
+    (steps, streams), start = inputs.shape, out.shape[2]
     for t in range(steps):
         for b in range(streams):
-            x = inputs[t, b]
+            n, x = t * streams + b, inputs[t, b]
             chain[0] = nodes[b] = fresh if x == start else _follow(trie, nodes[b], x)
             known = 0
             while chain[known] and known < len(chain) - 1:
                 chain[known + 1] = trie.shorter[chain[known]]
                 known += 1
-            matched[t, b] = known
-            p, length = out[t, b, -1], 0
+            matched[n] = known
+            p, length = out[n, slot + len(lengths) - 1], 0
             fill(p, 1 / start)
             for e in range(len(lengths)):
                 while length <= min(lengths[e], known):
@@ -73,7 +85,14 @@ def _distributions(
                     for child in range(trie.children[node], trie.children[node + 1]):
                         p[trie.symbol[child]] += trie.weight[child]
                     length += 1
-                copy(out[t, b, e], p)
+                copy(out[n, slot + e], p)
+
+
+@implements(forward, Reader)
+def _forward(reader: Reader, tape: NgramTape) -> None:
+    distributions(tape.probs, 0, tape.inputs, reader)
+    for k in range(0, tape.scores.size, LANES):
+        store(tape.scores, k, at_most(log(load(tape.scores, k)), 0.0))
 
 
 class Ngram(Storable):
@@ -90,23 +109,26 @@ class Ngram(Storable):
     def new_state(self, streams: int, offset: Offset = 0) -> State:
         return (np.zeros(streams, np.int64),)
 
-    def by_length(
-        self, inputs: np.ndarray, state: State, lengths: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, State]:
-        """ln p (T, B, E, V) given at most each of E rising lengths of context.
+    def reader(self, state: State, lengths: list[int], rows: int) -> Reader:
+        """For a tape of so many rows."""
+        matched, chain = np.empty(rows, np.int32), np.empty(self.order + 1, np.int64)
+        return Reader(self.trie, self.fresh, state[0].copy(), np.array(lengths), matched, chain)
 
-        Also returns the length of the longest known context (T, B), and the new state.
-        """
-        out = np.empty((*inputs.shape, len(lengths), self.symbols), np.float32)
-        nodes, matched = state[0].copy(), np.empty(inputs.shape, np.int32)
-        chain = np.empty(self.order + 1, np.int64)
-        _distributions(self.trie, self.fresh, inputs, nodes, lengths, out, matched, chain)
-        np.maximum(out, np.finfo(np.float32).tiny, out=out)
-        return np.log(out, out=out), matched, (nodes,)
+    def _loaded(self, inputs: np.ndarray, state: State) -> tuple[Reader, NgramTape]:
+        probs = np.empty((inputs.size, 1, self.symbols), np.float32)
+        tape = NgramTape(inputs.copy(), probs[:, 0], probs)
+        return self.reader(state, [self.order], inputs.size), tape
 
     def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        log_probs, _, state = self.by_length(inputs, state, np.array([self.order]))
-        return log_probs[:, :, 0], state
+        reader, tape = self._loaded(inputs, state)
+        run_forward(reader, tape)
+        return tape.scores.reshape(*inputs.shape, -1), (reader.nodes,)
+
+    def unroll(
+        self, inputs: np.ndarray, state: State, rule: Rule, uniforms: np.ndarray, restart: int
+    ) -> tuple[np.ndarray, State]:
+        reader, tape = self._loaded(self.checked(inputs[None], state), state)
+        return draw_steps(reader, tape, rule, uniforms, restart), (reader.nodes,)
 
     def dump(self) -> tuple[dict[str, Any], Arrays]:
         shape = {"symbols": self.symbols, "order": self.order, "fresh": self.fresh}

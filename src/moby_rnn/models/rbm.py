@@ -21,7 +21,8 @@ from ..kernels.packing import Packed
 from ..kernels.products import add_outer, affine, outer_scratch, product
 from ..kernels.simd import LANES, aligned, load, store
 from .base import Offset, State
-from .network import Layout, Network, Slot, backward, forward
+from .compiled import forward
+from .network import Layout, Network, Slot, backward
 from .rbm_head import (
     Hidden,
     Tables,

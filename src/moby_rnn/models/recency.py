@@ -9,50 +9,61 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.jit import kernel
+from ..kernels.maths import fill
 
 WINDOW = 16_384
 LENGTHS = (2, 4, 7, 12)  # of the contexts that are matched
 FADE = 0.8  # an occurrence counts this much less than the next more recent one
 _FADED = 1e-3
-_BUCKETS = 4096
+_MOST_BUCKETS = 4096
 
 
-class Pairs(NamedTuple):
-    """Chains through the places where two symbols with the same hash end, latest first."""
+class Recent(NamedTuple):
+    """Each stream's text, with chains through the places where pairs with the same hash end."""
 
-    latest: np.ndarray  # (_BUCKETS,), 0 for none
-    previous: np.ndarray  # for each place in the text
+    text: np.ndarray  # (B, room)
+    ends: np.ndarray  # (2,), of the text that is chained, and of all of it
+    first: np.ndarray  # (B,), the place just after the last restart
+    latest: np.ndarray  # (B, buckets), the head of each chain; 0 for none
+    previous: np.ndarray  # (B, room), the next link
+    weights: np.ndarray  # (len(LENGTHS),), scratch
 
+    @classmethod
+    def after(cls, history: np.ndarray, steps: int) -> "Recent":
+        """With room for so many more steps, which the kernel does not check."""
+        streams, known = history.shape
+        text, previous = np.empty((2, streams, known + steps), np.int32)
+        text[:, :known] = history
+        buckets = min(_MOST_BUCKETS, 1 << (known + steps).bit_length())
+        first, latest = np.zeros(streams, np.int64), np.zeros((streams, buckets), np.int32)
+        return cls(text, np.array([0, known]), first, latest, previous, np.empty(len(LENGTHS)))
 
-def recent_counts(
-    inputs: np.ndarray, history: np.ndarray, symbols: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The counts (T, B, len(LENGTHS), V) after each of the inputs (T, B), and the new history."""
-    text = np.concatenate([history, inputs.T], axis=1, dtype=np.int32)
-    counts = np.zeros((*inputs.shape, len(LENGTHS), symbols), np.float32)
-    pairs = Pairs(np.empty(_BUCKETS, np.int32), np.empty(text.shape[1], np.int32))
-    _count(counts, np.ascontiguousarray(text), pairs, np.empty(len(LENGTHS)))
-    return counts, text[:, -WINDOW:]
+    def history(self) -> np.ndarray:
+        return self.text[:, max(0, self.ends[1] - WINDOW) : self.ends[1]]
 
 
 @kernel
-def _count(counts: np.ndarray, text: np.ndarray, pairs: Pairs, weights: np.ndarray) -> None:
-    steps, streams, _, start = counts.shape
+def count_recent(out: np.ndarray, slot: int, inputs: np.ndarray, recent: Recent) -> None:
+    """Read inputs (T, B), and write the counts for each length in out (N, E, V), from `slot`."""
+    (steps, streams), start, weights = inputs.shape, out.shape[2], recent.weights
+    chained, known = recent.ends[0], recent.ends[1]
+    recent.ends[0] = recent.ends[1] = known + steps
     for b in range(streams):
-        seen, first = text[b], 0  # `first` is just after the last restart
-        for bucket in range(_BUCKETS):
-            pairs.latest[bucket] = 0
-        for now in range(len(seen)):
+        seen, latest, previous = recent.text[b], recent.latest[b], recent.previous[b]
+        for t in range(steps):
+            seen[known + t] = inputs[t, b]
+            fill(out[t * streams + b][slot : slot + len(LENGTHS)], 0.0)
+        for now in range(chained, known + steps):
             if seen[now] == start:
-                first = now + 1
-            if now <= first:
+                recent.first[b] = now + 1
+            if now <= recent.first[b]:
                 continue
-            bucket = (seen[now - 1] * 61 + seen[now]) & (_BUCKETS - 1)
-            then = pairs.previous[now] = pairs.latest[bucket]
-            pairs.latest[bucket] = now
-            t, oldest = now - (len(seen) - steps), max(first, now - WINDOW)
-            if t < 0:
+            bucket = (seen[now - 1] * 61 + seen[now]) & (len(latest) - 1)
+            then = previous[now] = latest[bucket]
+            latest[bucket] = now
+            if now < known:
                 continue
+            counts, oldest = out[(now - known) * streams + b], max(recent.first[b], now - WINDOW)
             for e in range(len(LENGTHS)):
                 weights[e] = 1.0
             while then > oldest and weights[-1] > _FADED:
@@ -61,6 +72,6 @@ def _count(counts: np.ndarray, text: np.ndarray, pairs: Pairs, weights: np.ndarr
                     length += 1
                 for e in range(len(LENGTHS)):
                     if length >= LENGTHS[e] and weights[e] > _FADED:
-                        counts[t, b, e, seen[then + 1]] += weights[e]
+                        counts[slot + e, seen[then + 1]] += weights[e]
                         weights[e] *= FADE
-                then = pairs.previous[then]
+                then = previous[then]

@@ -22,7 +22,8 @@ from ..kernels.simd import LANES, aligned, load, store
 from .base import Offset, State
 from .cells import CELLS
 from .cells.base import step, step_back
-from .network import Layout, Network, Slot, backward, forward
+from .compiled import forward
+from .network import Layout, Network, Slot, backward
 from .rbm_head import Hidden, Tables, add_hidden_terms, hidden_terms_backward
 from .zigzag import UNPREPARED, Zigzag, ZigzagTape
 
@@ -229,9 +230,9 @@ class Recurrent(Network):
     def visible_bias(self, tape: RecurrentTape) -> np.ndarray:
         return tape.outputs[-1] @ self.weights["W_y"][0] + self.weights["b_y"]
 
-    def _for_drawing(self, inputs: np.ndarray, state: State) -> tuple[Any, Any]:
+    def for_drawing(self, inputs: np.ndarray, state: State) -> tuple[Any, Any]:
         if inputs.size > 1 or self.shape.width % LANES:
-            return super()._for_drawing(inputs, state)
+            return super().for_drawing(inputs, state)
         allocate = partial(ZigzagTape.allocate, self.packed.cell, self.shape)
         tape = self._loaded("zigzag", allocate, inputs, state)
         tape.ways.fill(UNPREPARED)

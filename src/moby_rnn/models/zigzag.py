@@ -23,7 +23,7 @@ from ..kernels.tiles import ROOMY, tile
 from .base import State
 from .cells import CELLS
 from .cells.base import step
-from .network import forward
+from .compiled import forward
 from .rbm_head import Hidden, add_hidden_terms
 
 UP, DOWN, UNPREPARED = 0, 1, 2

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..kernels.softmax import cross_entropy
 from ..measure import windows
-from ..models.base import Arrays
-from ..models.mix import EXPERTS, FITTED, Mix, combine, gate_shapes
+from ..models.experts import EXPERTS, FEATURES, FITTED, Advice, Gate, combine, gate_shapes
+from ..models.mix import Mix
 from ..models.ngram import Ngram
 from ..models.recurrent import Recurrent
 from ..text.alphabet import Alphabet
@@ -21,15 +21,17 @@ def gate_chars(alphabet: Alphabet) -> int:
 
 
 def gate_gradient(
-    gate: Arrays, experts: np.ndarray, features: np.ndarray, targets: np.ndarray
-) -> tuple[float, Arrays]:
+    gate: Gate, experts: np.ndarray, features: np.ndarray, targets: np.ndarray
+) -> tuple[float, Gate]:
     """The mean of −ln p(target), and its gradient."""
-    d_scores, hidden = combine(gate, experts, features)
+    advice, d_scores = Advice.given(gate, experts, features), np.empty_like(experts[:, 0])
+    combine(d_scores, gate, advice)
     loss = cross_entropy(d_scores, targets, 1 / len(targets))
     d_w = np.einsum("nk,nek->ne", d_scores, experts)
-    d_a = d_w @ gate["G2"].T * (1 - hidden * hidden)
-    gradient = {"G1": features.T @ d_a, "g1": d_a.sum(0), "G2": hidden.T @ d_w, "g2": d_w.sum(0)}
-    return loss / len(targets), gradient
+    d_a = d_w @ gate.G2.T * (1 - advice.hidden**2)
+    return loss / len(targets), Gate(
+        features.T @ d_a, d_a.sum(0), advice.hidden.T @ d_w, d_w.sum(0)
+    )
 
 
 def fit_gate(
@@ -37,23 +39,23 @@ def fit_gate(
 ) -> Mix:
     """Start from a fixed 0.7 : 0.3, and move away as far as the amount of text allows."""
     rng, ids = np.random.default_rng(seed), ids[: gate_chars(alphabet)].astype(np.int32)
-    gate = {name: np.zeros(shape, np.float32) for name, shape in gate_shapes(HIDDEN).items()}
-    gate["G1"][:] = rng.standard_normal(gate["G1"].shape) * 0.3
-    gate["g2"][[0, FITTED - 1]] = 0.7, 0.3
+    gate = Gate._make(np.zeros(shape, np.float32) for shape in gate_shapes(HIDDEN).values())
+    gate.G1[:] = rng.standard_normal(gate.G1.shape) * 0.3
+    gate.g2[[0, FITTED - 1]] = 0.7, 0.3
     mix = Mix(neural, ngram, gate)
 
-    state, pieces = mix.new_state(1), []
+    experts = np.empty((len(ids), EXPERTS, len(alphabet)), np.float32)
+    features, state, done = np.empty((len(ids), FEATURES), np.float32), mix.new_state(1), 0
     for inputs, _ in windows(alphabet, [ids]):
-        *piece, state = mix.consult(inputs, state)
-        pieces.append(piece)
-    experts, features = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
+        tape, piece = mix.consult(inputs, state), slice(done, done + len(inputs))
+        experts[piece], features[piece] = tape.advice.experts, tape.advice.features
+        state, done = tape.state(), piece.stop
 
-    moments = {name: np.zeros((2, array.size), np.float32) for name, array in gate.items()}
+    moments = [np.zeros((2, array.size), np.float32) for array in gate]
     steps = EPOCHS * len(ids) // BATCH
     for step in range(steps):
         rows = rng.integers(len(ids), size=BATCH)
         _, gradient = gate_gradient(gate, experts[rows], features[rows], ids[rows])
-        for name, (m, v) in moments.items():
-            pace = Step(RATE * (1 - step / steps))
-            adam(gate[name].ravel(), gradient[name].ravel(), m, v, pace, step + 1)
+        for array, d_array, (m, v) in zip(gate, gradient, moments, strict=True):
+            adam(array.ravel(), d_array.ravel(), m, v, Step(RATE * (1 - step / steps)), step + 1)
     return mix

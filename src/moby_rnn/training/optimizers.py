@@ -122,11 +122,7 @@ class Optimizer:
             else:
                 adam(w[part], gradient[part], m[part], v[part], step, number)
 
-        if self.worth_threads:
-            threads.each(pointwise, self.tasks)
-        else:
-            for task in self.tasks:
-                pointwise(task)
+        threads.each(pointwise, self.tasks, worth_it=self.worth_threads)
         for part, (rows, columns) in self.matrices:
             _nesterov(gradient[part], m[part], scale)
             direction = orthogonalise(gradient[part].reshape(rows, columns)).ravel()
