@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import implements, inline, kernel, routine
+from ..kernels.jit import implements, inline, routine
 from ..kernels.maths import add, copy, gate
 from ..kernels.packing import Packed
 from ..kernels.products import add_outer, affine, outer_scratch, product
@@ -88,7 +88,7 @@ class RbmGradient(NamedTuple):
 
 @inline
 def _chain(rbm: RbmWeights, tape: RbmTape) -> None:
-    """Fill the tape's contexts and hidden inputs. An input above `start` is a row of zeros."""
+    """Fill the tape's contexts and hidden inputs."""
     steps, streams = tape.inputs.shape
     positions, start, width = rbm.u.shape
     last_a, offset = tape.state
@@ -102,7 +102,7 @@ def _chain(rbm: RbmWeights, tape: RbmTape) -> None:
                 tape.inputs[t, b] = start
             x, p, c = tape.inputs[t, b], offset[b] % positions, tape.context[row + b]
             copy(c, rbm.fresh if x == start else a[row - streams + b] if t else last_a[b])
-            if x < start:
+            if x != start:
                 add(c, rbm.u[p - 1, x])  # x was read by the RBM before this one
             for j in range(0, width, LANES):
                 store(c, j, gate(load(c, j)) * (1 + rbm.centre) - rbm.centre)
@@ -115,12 +115,6 @@ def _chain(rbm: RbmWeights, tape: RbmTape) -> None:
             first = last
     for b in range(streams):
         copy(last_a[b], a[(steps - 1) * streams + b])
-
-
-@kernel
-def run_chain(rbm: RbmWeights, tape: RbmTape) -> None:
-    """The chain without the head, which is all that contrastive divergence needs."""
-    _chain(rbm, tape)
 
 
 @implements(forward, RbmWeights)

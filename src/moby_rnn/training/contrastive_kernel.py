@@ -27,11 +27,10 @@ class Layers(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """What the layers are given, (T, B, …)."""
+    """The data's side of every layer."""
 
-    seen: np.ndarray  # the character; an id past the alphabet is a row of zeros
-    context: np.ndarray
-    a: np.ndarray  # context·W + b_h
+    seen: np.ndarray  # (T, B), the character; an id past the alphabet is a row of zeros
+    contexts: np.ndarray  # (T + 1, B, H); a layer's h₀ is the next one's context
 
 
 class Scratch(NamedTuple):
@@ -41,6 +40,7 @@ class Scratch(NamedTuple):
     x: np.ndarray  # (2B, V)
     h: np.ndarray  # (2B, H)
     drawn: np.ndarray  # (B, H)
+    w_up: np.ndarray
     w_down: np.ndarray  # Wᵀ
     u_up: np.ndarray
     u_down: np.ndarray
@@ -49,25 +49,35 @@ class Scratch(NamedTuple):
     @classmethod
     def allocate(cls, rows: int, width: int, symbols: int) -> "Scratch":
         units = (2 * rows, width), (2 * rows, symbols), (2 * rows, width), (rows, width)
-        matrices = (width, width), (symbols, width), (width, symbols)
+        matrices = (width, width), (width, width), (symbols, width), (width, symbols)
         return cls._make([*map(aligned, units), *map(panels_for, matrices), outer_scratch()])
 
 
+@kernel
+def rise(rbm: Layers, chain: Chain, first: int, stop: int, s: Scratch) -> None:
+    """Carry the chain through some layers: h₀ = σ(c·W + b_h + U[x])."""
+    for t in range(first, stop):
+        p, h0 = t % len(rbm.W), chain.contexts[t + 1]
+        if t == first or len(rbm.W) > 1:
+            pack_one(s.w_up, rbm.W[p], 0)
+        affine(h0, chain.contexts[t], s.w_up, rbm.b_h[p])
+        for n in range(len(h0)):
+            if chain.seen[t, n] < rbm.U.shape[1]:
+                add(h0[n], rbm.U[p, chain.seen[t, n]])
+        squash(h0)
+
+
 @routine
-def _phases(
-    rbm: Layers, p: int, w_up: np.ndarray, chain: Chain, t: int, noise: np.ndarray, s: Scratch
-) -> None:
+def _phases(rbm: Layers, p: int, chain: Chain, t: int, noise: np.ndarray, s: Scratch) -> None:
     """Fill the units of layer t, whose RBM is p. `noise` is (k, B, H)."""
     rows = len(s.drawn)
     h0, c, x, h = s.h[:rows], s.c[rows:], s.x[rows:], s.h[rows:]
     for n in range(rows):
-        copy(s.c[n], chain.context[t, n])
+        copy(s.c[n], chain.contexts[t, n])
         fill(s.x[n], 0.0)
-        copy(h0[n], chain.a[t, n])
+        copy(h0[n], chain.contexts[t + 1, n])
         if chain.seen[t, n] < x.shape[1]:
             s.x[n, chain.seen[t, n]] = 1
-            add(h0[n], rbm.U[p, chain.seen[t, n]])
-    squash(h0)
     for step in range(len(noise)):
         means = h if step else h0
         for j in range(0, h.size, LANES):
@@ -76,7 +86,7 @@ def _phases(
         affine(x, s.drawn, s.u_down, rbm.b_v[p])
         squash(c)
         squash(x)
-        affine(h, c, w_up, rbm.b_h[p])
+        affine(h, c, s.w_up, rbm.b_h[p])
         add_product(h, x, s.u_up)
         squash(h)
 
@@ -97,32 +107,29 @@ def _move_bias(bias: np.ndarray, units: np.ndarray, rate: float) -> float:
 
 @kernel
 def contrast(
-    rbm: Layers,
-    w_up: np.ndarray,
-    chain: Chain,
-    first: int,
-    noise: np.ndarray,
-    rate: float,
-    out: Layers,
-    s: Scratch,
+    rbm: Layers, chain: Chain, first: int, noise: np.ndarray, rate: float, out: Layers, s: Scratch
 ) -> float:
     """Add to `out` the changes of len(noise) layers from `first`; return Σ (x₀ − xₖ)².
 
-    `w_up` is W packed. For a stack, `out` may be `rbm` itself, since no layer is visited twice.
+    For a stack, `out` may be `rbm` itself, since no layer is visited twice.
     """
     error, rows = 0.0, len(s.drawn)
     for t in range(first, first + len(noise)):
         p = t % len(rbm.W)
         if t == first or len(rbm.W) > 1:
+            pack_one(s.w_up, rbm.W[p], 0)
             pack_one_transposed(s.w_down, rbm.W[p])
             pack_one_transposed(s.u_down, rbm.U[p])
             pack_one(s.u_up, rbm.U[p], 0)
-        _phases(rbm, p, w_up[p], chain, t, noise[t - first], s)
+        _phases(rbm, p, chain, t, noise[t - first], s)
         error += _move_bias(out.b_v[p], s.x, rate)
         _move_bias(out.b_c[p], s.c, rate)
         for n in range(2 * rows):  # with the model's rows negated, one product gives the difference
             for j in range(0, s.h.shape[1], LANES):
                 store(s.h[n], j, load(s.h[n], j) * (rate if n < rows else -rate))
         add_outer(out.W[p], out.b_h[p], s.c, s.h, 0, s.panels)
-        add_outer(out.U[p], out.b_h[p][:0], s.x, s.h, 0, s.panels)
+        add_outer(out.U[p], out.b_h[p][:0], s.x[rows:], s.h[rows:], 0, s.panels)
+        for n in range(rows):  # the data's x is one-hot
+            if chain.seen[t, n] < s.x.shape[1]:
+                add(out.U[p, chain.seen[t, n]], s.h[n])
     return error
