@@ -18,6 +18,21 @@ def clean(blocks, folded=True, lines=False):
     return alphabet.decode(ids)
 
 
+@pytest.mark.parametrize("folded", [False, True])
+@pytest.mark.parametrize("listed", [False, True])
+def test_lines_encoded_together_equal_each_alone(folded, listed, rng):
+    alphabet = Alphabet.learn(["ab s,."], folded, listed)
+    lines = ["".join(rng.choice([*"ab  ,.ß鲸\u00ad\t"], rng.integers(8))) for _ in range(500)]
+    alone = [
+        alphabet.joined(alphabet.encode_blocks([line], trim=True, mark_foreign=True))
+        for line in lines
+    ]
+    ids, lengths = alphabet.encode_lines(lines)
+    assert lengths.tolist() == [len(own) for own in alone]
+    np.testing.assert_array_equal(ids, np.concatenate(alone))
+    assert alphabet.encode_lines([""])[1].tolist() == [0]
+
+
 def test_the_novel_folds_by_moby_rnns_rule():
     alphabet, ids = encode_document(reading.read_string(NOVEL), True, False)
     assert (len(alphabet), len(ids)) == (40, 1_161_250)

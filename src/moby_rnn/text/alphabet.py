@@ -119,10 +119,7 @@ class Alphabet:
         held = np.empty(0, np.int32)  # a separator, which the next block may continue
         started = False
         for block in blocks:
-            ids = self._look_up(code_points(_upper(block) if self.folded else block))
-            if self.folded:
-                ids[ids == _FOREIGN] = len(self) if mark_foreign else self._ids[" "]
-                ids = ids[ids != _INVISIBLE]
+            ids, _ = self._visible(block, mark_foreign)
             ids = self._merge_separators(np.concatenate([held, ids]))
             cut = len(ids) - int(self._separates[ids[-1:]].sum())
             ids, held = ids[:cut], ids[cut:]
@@ -135,6 +132,31 @@ class Alphabet:
             held = np.array([self.restart] if self.lines and started else [])
         if len(held):
             yield held.astype(self.dtype)
+
+    def encode_lines(self, lines: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """What `encode_blocks` with both options gives for each line, joined; and their lengths."""
+        ids, codes = self._visible("\n".join(["", *lines, ""]), mark_foreign=True)
+        ends = codes == ord("\n")
+        blank = self._separates[ids] | ends
+        line = np.cumsum(ends) - 1
+        solid = np.flatnonzero(~blank)
+        goes_on = np.diff(line[solid], append=len(lines)) == 0
+        kept = ~blank
+        kept[solid[goes_on] + 1] = True  # the first of a run of separators inside a line
+        if self.lines:
+            closing = solid[~goes_on] + 1
+            kept[closing], ids[closing], line[closing] = True, self.restart, line[closing - 1]
+        return ids[kept].astype(self.dtype), np.bincount(line[kept], minlength=len(lines))
+
+    def _visible(self, text: str, mark_foreign: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The ids and code points of the characters that count, before separators are merged."""
+        codes = code_points(_upper(text) if self.folded else text)
+        ids = self._look_up(codes)
+        if self.folded:
+            ids[ids == _FOREIGN] = len(self) if mark_foreign else self._ids[" "]
+            if not (visible := ids != _INVISIBLE).all():
+                return ids[visible], codes[visible]
+        return ids, codes
 
     def _merge_separators(self, ids: np.ndarray) -> np.ndarray:
         """Make each run of separators one: a line end if it has one."""
