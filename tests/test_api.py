@@ -9,7 +9,7 @@ import reference
 from conftest import ROOT, TEXT, run, small, trained
 
 import moby_rnn
-from moby_rnn import MobyError
+from moby_rnn import MobyError, sampling
 from moby_rnn.copying import copying
 from moby_rnn.files import read_arrays, write_arrays
 
@@ -65,6 +65,16 @@ def test_a_wide_beam_finds_the_likeliest_text(recipe):
     best = max(model.log_probs(text).sum() for text in texts)
     assert model.log_probs(model.beam_search("b", 4, 81)).sum() == pytest.approx(best, abs=1e-5)
     assert model.beam_search("b", 9, 1) == model.generate("b", 9, 0)
+
+
+def test_a_beam_keeps_what_a_full_sort_would(rng):
+    for rows, symbols, width in rng.integers(1, 60, (300, 3)):
+        totals = rng.normal(-300, rng.choice([0.1, 10]), rows)
+        log_probs = rng.normal(size=(rows, symbols)).astype("f")
+        parents, ids, values = sampling._best_steps(totals, log_probs, width)
+        every = totals[:, None] + log_probs
+        np.testing.assert_array_equal(values, np.sort(every, axis=None)[::-1][:width])
+        np.testing.assert_array_equal(values, every[parents, ids])
 
 
 @pytest.mark.parametrize(

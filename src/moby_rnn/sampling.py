@@ -130,17 +130,32 @@ def beam_search(model: Trained, prompt: str, options: Options, width: int) -> st
     finished: list[tuple[float, str]] = []
     for _ in range(options.length):
         log_probs, state = predictor.predict(inputs[None], state)
-        candidates = (totals[:, None] + log_probs[0]).ravel()
-        best = np.argpartition(-candidates, min(width, len(candidates)) - 1)[:width]
-        parents, ids = np.divmod(best, len(alphabet))
+        parents, ids, totals = _best_steps(totals, log_probs[0], width)
         texts = [texts[p] + alphabet.symbols[k] for p, k in zip(parents, ids, strict=True)]
         ended = np.array([bool(stop) and text.endswith(stop) for text in texts])
-        finished += [(candidates[best[n]], texts[n]) for n in np.flatnonzero(ended)]
-        texts, totals = list(itertools.compress(texts, ~ended)), candidates[best[~ended]]
+        finished += [(totals[n], texts[n]) for n in np.flatnonzero(ended)]
+        texts, totals = list(itertools.compress(texts, ~ended)), totals[~ended]
         inputs, state = alphabet.inputs(ids[~ended]), select(state, parents[~ended])
         if not texts or (finished and max(finished)[0] >= totals.max()):
             break
     return alphabet.normalise(prompt) + max([*finished, *zip(totals, texts, strict=True)])[1]
+
+
+def _best_steps(totals: np.ndarray, log_probs: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
+    """The row, column and value of the `width` largest of totals (B,) + log_probs (B, V).
+
+    Some likely ones give a floor first, which spares most of a large alphabet the selection.
+    """
+    leaders = np.argsort(-totals)[: 1 + 2 * width // log_probs.shape[1]]
+    likely = totals + log_probs.max(axis=1)
+    likely[leaders] = -np.inf  # they are counted in their rows
+    likely = np.append(likely, totals[leaders, None] + log_probs[leaders])
+    floor = np.sort(likely)[-width:][0] - 1e-3  # a margin for rounding
+    passed = np.flatnonzero(log_probs >= (floor - totals[:, None]).astype(np.float32))
+    rows, columns = np.divmod(passed, log_probs.shape[1])
+    values = totals[rows] + log_probs[rows, columns]
+    best = np.argsort(-values, kind="stable")[:width]
+    return rows[best], columns[best], values[best]
 
 
 def _draw(
