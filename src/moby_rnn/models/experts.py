@@ -85,10 +85,10 @@ def assess(advice: Advice, scores: np.ndarray, matched: np.ndarray, order: int) 
         for e in range(FITTED, EXPERTS):
             counts, shared = splat(0.0), splat(0.0)
             for k in range(0, len(p), LANES):
-                count, q = load(experts[e], k), load(p, k)
-                store(experts[e], k, log(1.0 + count / (4.0 * q + 1e-8)))
-                counts += count
-                shared += count * q
+                counts += load(experts[e], k)
+                shared += load(experts[e], k) * load(p, k)
+            for k in range(0, len(p) if total(counts) else 0, LANES):  # no counts, no lift
+                store(experts[e], k, log(1.0 + load(experts[e], k) / (4.0 * load(p, k) + 1e-8)))
             occurrences[e] = math.log(1 + total(counts)) - 0.5
             support[e] = total(shared) / (total(counts) + 0.1)
 

@@ -1,5 +1,6 @@
 """A neural model, an n-gram and counts of the recent text, combined as experts.py says."""
 
+import threading
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from .ngram import Ngram, Reader, distributions
 from .recency import Recent, count_recent
 from .recurrent import Recurrent
 
-_WORTH_THREADS = 128  # characters
+_SCORES_PER_TASK = 20_000
 
 
 class MixWeights(NamedTuple):
@@ -61,6 +62,7 @@ class Mix(Storable):
     def __init__(self, neural: Recurrent, ngram: Ngram, gate: Gate) -> None:
         self.neural, self.ngram, self.gate = neural, ngram, gate
         self.symbols = neural.symbols
+        self._own = threading.local()  # the experts' memory: fresh pages cost more than their work
 
     @property
     def parameters(self) -> int:
@@ -74,27 +76,36 @@ class Mix(Storable):
     def _tape(self, neural: Any, state: State, steps: int) -> MixTape:
         """Built round a loaded neural tape, with room for so many steps in all."""
         rows, lengths = neural.inputs.size, [*NGRAM_LENGTHS, max(self.ngram.order, *NGRAM_LENGTHS)]
-        experts = np.empty((rows, EXPERTS, self.symbols), np.float32)
+        if len(getattr(self._own, "experts", ())) < rows:
+            self._own.experts = np.empty((rows, EXPERTS, self.symbols), np.float32)
         return MixTape(
             neural.inputs,
             neural.scores,
             neural,
             self.ngram.reader(state[1:2], lengths, rows),
             Recent.after(state[2], steps),
-            Advice.given(self.gate, experts, np.empty((rows, FEATURES), np.float32)),
+            Advice.given(
+                self.gate, self._own.experts[:rows], np.empty((rows, FEATURES), np.float32)
+            ),
         )
 
     def consult(self, inputs: np.ndarray, state: State) -> MixTape:
-        """Read valid inputs (T, B) as `forward` does, but with the three sources side by side."""
+        """Read valid inputs (T, B) as `forward` does, on threads. The next call overwrites it."""
         tape = self._tape(self.neural.tape(inputs, state[:1]), state, len(inputs))
         sources = (
             lambda: run_forward(self.neural.packed, tape.neural),
             lambda: distributions(tape.advice.experts, 1, tape.inputs, tape.reader),
             lambda: count_recent(tape.advice.experts, FITTED, tape.inputs, tape.recent),
         )
-        threads.each(lambda source: source(), sources, worth_it=inputs.size >= _WORTH_THREADS)
-        assess(tape.advice, tape.scores, tape.reader.matched, self.ngram.order)
-        combine(tape.scores, self.gate, tape.advice)
+
+        def weigh(rows: slice) -> None:
+            advice = Advice._make(array[rows] for array in tape.advice)
+            assess(advice, tape.scores[rows], tape.reader.matched[rows], self.ngram.order)
+            combine(tape.scores[rows], self.gate, advice)
+
+        parts = -(-tape.scores.size // _SCORES_PER_TASK)
+        threads.each(lambda source: source(), sources, worth_it=parts > 1)
+        threads.each(weigh, threads.split(inputs.size, parts))
         return tape
 
     def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
