@@ -24,7 +24,16 @@ start = time.perf_counter()
 eval(sys.argv[2])
 print(time.perf_counter() - start)
 """
-CALLS = "normalise(text)", "log_probs(text[:10**6])", "next_probs(text[:1000])", "generate()"
+CALLS = (
+    "normalise(text)",
+    "log_probs(text[:10**6])",
+    "score_lines(text[:10**5])",
+    "next_probs(text[:1000])",
+    "generate()",
+    "generate(top_p=0.9)",
+    "generate_many(64)",
+    "beam_search()",
+)
 
 
 def measured(folder: Path, *command: object, until: str = "") -> str:

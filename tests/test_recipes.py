@@ -85,11 +85,12 @@ def test_compiled_drawing_equals_step_by_step(recipe, streams, rng):
 
 @every_recipe
 def test_lines_side_by_side_score_as_they_do_alone(recipe, rng, monkeypatch):
-    monkeypatch.setattr(scoring, "_GROUP", 50)
+    monkeypatch.setattr(scoring, "_GROUP_LINES", 50)
+    monkeypatch.setattr(scoring, "_GROUP_CHARS", 5000)
     starts, lengths = rng.integers(5000, size=70), [*rng.integers(5, 90, 68), 3000, 9000]
     lines = [" ".join(NOVEL[s : s + n].split()) for s, n in zip(starts, lengths, strict=True)]
     lines[3] += "鲸"
-    rows = trained(recipe).score_lines("\n".join(lines))
+    rows = trained(recipe).score_lines("\n".join([*lines, " " * 6000]))
     for number, (line, row) in enumerate(zip(lines, rows, strict=True), 1):
         assert (row.pop("line"), row.pop("text")) == (number, line)
         assert row == pytest.approx(trained(recipe).score(line), rel=1e-4)

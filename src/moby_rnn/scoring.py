@@ -10,9 +10,11 @@ import numpy as np
 from . import measure, threads
 from .errors import MobyError
 from .storage import Trained
+from .text.reading import read_string
 
-_GROUP = 1024  # lines that are held at once
-_STREAMS, _LONG = 32, 8192
+_GROUP_LINES, _GROUP_CHARS = 1024, 2**20  # held at once
+_STREAMS = 32
+Figures = dict[str, Any]
 
 
 def by_character(model: Trained, blocks: Iterable[str]) -> Iterator[measure.Scores]:
@@ -21,17 +23,22 @@ def by_character(model: Trained, blocks: Iterable[str]) -> Iterator[measure.Scor
     return measure.score(model.predictor, model.alphabet, ids)
 
 
-def summarise(model: Trained, pieces: Iterable[measure.Scores]) -> dict[str, Any]:
-    tally, unknown = measure.Tally(), 0
-    for scores in pieces:
-        tally = tally.plus(scores)
-        unknown += int((scores.ids == len(model.alphabet)).sum())
+def summarise(model: Trained, pieces: Iterable[measure.Scores]) -> Figures:
+    tally, unknown = _total(model, pieces)
     if not tally.chars:
         raise MobyError("the text has no characters to score: give one with letters or digits")
     return _figures(tally, unknown)
 
 
-def _figures(tally: measure.Tally, unknown: int) -> dict[str, Any]:
+def _total(model: Trained, pieces: Iterable[measure.Scores]) -> tuple[measure.Tally, int]:
+    tally, unknown = measure.Tally(), 0
+    for scores in pieces:
+        tally = tally.plus(scores)
+        unknown += int((scores.ids == len(model.alphabet)).sum())
+    return tally, unknown
+
+
+def _figures(tally: measure.Tally, unknown: int) -> Figures:
     return {
         "bits_per_char": tally.bits_per_char,
         "perplexity": 2 ** min(tally.bits_per_char, 1000),
@@ -41,24 +48,43 @@ def _figures(tally: measure.Tally, unknown: int) -> dict[str, Any]:
     }
 
 
-def by_line(model: Trained, blocks: Iterable[str]) -> Iterator[dict[str, Any]]:
+def by_line(model: Trained, blocks: Iterable[str]) -> Iterator[Figures]:
     """Score each line from the fresh state. Lines with nothing to score are passed over."""
-    lines, first = _lines(blocks), 1
-    while group := list(itertools.islice(lines, _GROUP)):
-        ids, lengths = model.alphabet.encode_lines(group)
-        batches = _batches(lengths, measure.piece_size(model.alphabet))
-        parts = threads.each(partial(_side_by_side, model, ids, lengths), batches)
-        for n, figures in sorted(itertools.chain(*parts)):
+    first = 1
+    for group in _groups(_lines(blocks)):
+        for n, figures in _each_line(model, group):
             yield {"line": first + n, "text": group[n], **figures}
         first += len(group)
 
 
+def _groups(lines: Iterable[str]) -> Iterator[list[str]]:
+    group: list[str] = []
+    chars = 0
+    for line in lines:
+        if group and (len(group) == _GROUP_LINES or chars + len(line) > _GROUP_CHARS):
+            yield group
+            group, chars = [], 0
+        group.append(line)
+        chars += len(line)
+    yield group
+
+
+def _each_line(model: Trained, group: list[str]) -> list[tuple[int, Figures]]:
+    if len(group[0]) > _GROUP_CHARS:  # so it is alone, and is read block by block
+        tally, unknown = _total(model, by_character(model, read_string(group[0])))
+        return [(0, _figures(tally, unknown))] if tally.chars else []
+    ids, lengths = model.alphabet.encode_lines(group)
+    batches = _batches(lengths, measure.piece_size(model.alphabet))
+    parts = threads.each(partial(_side_by_side, model, ids, lengths), batches)
+    return sorted(itertools.chain(*parts))
+
+
 def _batches(lengths: np.ndarray, piece: int) -> Iterator[np.ndarray]:
-    """Lines of similar length, the longest first. A very long one is alone, and runs as lanes."""
+    """Lines of similar length, the longest first. One that is alone can run as lanes."""
     waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
     while len(waiting):
         longest = lengths[waiting[0]]
-        batch = waiting[: 1 if longest >= _LONG else max(_STREAMS, piece // longest)]
+        batch = waiting[: max(_STREAMS, piece // longest)]
         batch = batch[4 * lengths[batch] >= 3 * longest]
         waiting = waiting[len(batch) :]
         yield batch
@@ -66,7 +92,7 @@ def _batches(lengths: np.ndarray, piece: int) -> Iterator[np.ndarray]:
 
 def _side_by_side(
     model: Trained, ids: np.ndarray, lengths: np.ndarray, batch: np.ndarray
-) -> list[tuple[int, dict[str, Any]]]:
+) -> list[tuple[int, Figures]]:
     """Shorter lines are padded at the end, where no prediction that counts can see it."""
     starts, chars = (lengths.cumsum() - lengths)[batch], lengths[batch]
     columns = ids.take(starts + np.arange(chars[0])[:, None], mode="clip")
