@@ -6,11 +6,9 @@ stages:
     deps:
       - ${corpus}
       - stages/preprocess.py
-      - src/moby_rnn/privacy.py
       - stages/_stage.py
-      - src/moby_rnn/errors.py
-      - src/moby_rnn/files.py
       - src/moby_rnn/settings.py
+      - src/moby_rnn/support
       - src/moby_rnn/text
     params: [corpus, encoding, alphabet, lines, work_dir]
     outs:
@@ -25,9 +23,8 @@ stages:
       - ${work_dir}/alphabet.json
       - stages/encode.py
       - stages/_stage.py
-      - src/moby_rnn/errors.py
-      - src/moby_rnn/files.py
       - src/moby_rnn/settings.py
+      - src/moby_rnn/support
       - src/moby_rnn/text
     params: [val_fraction, test_fraction, work_dir]
     outs:
@@ -39,18 +36,16 @@ stages:
       - ${work_dir}/corpus.ids
       - ${init_from}
       - stages/train.py
-      - src/moby_rnn/privacy.py
       - stages/_stage.py
-      - src/moby_rnn/errors.py
-      - src/moby_rnn/files.py
       - src/moby_rnn/settings.py
+      - src/moby_rnn/support
       - src/moby_rnn/text
       - src/moby_rnn/kernels
       - src/moby_rnn/models
-      - src/moby_rnn/storage.py
-      - src/moby_rnn/measure.py
-      - src/moby_rnn/threads.py
+      - src/moby_rnn/scoring
       - src/moby_rnn/training
+      - src/moby_rnn/recipes
+      - src/moby_rnn/storage.py
     params: [model, "${model}", temporal_depth, context_size, num_seq, random_seed, init_from, val_fraction, test_fraction, prj_name, work_dir]
     outs:
       - ${work_dir}/${prj_name}.npz:
@@ -62,18 +57,17 @@ stages:
       - ${work_dir}/${prj_name}.npz
       - stages/evaluate.py
       - stages/_stage.py
-      - src/moby_rnn/errors.py
-      - src/moby_rnn/files.py
       - src/moby_rnn/settings.py
+      - src/moby_rnn/support
       - src/moby_rnn/text
       - src/moby_rnn/kernels
       - src/moby_rnn/models
+      - src/moby_rnn/scoring
+      - src/moby_rnn/training
+      - src/moby_rnn/recipes
       - src/moby_rnn/storage.py
-      - src/moby_rnn/measure.py
-      - src/moby_rnn/threads.py
-      - src/moby_rnn/evaluation.py
-      - src/moby_rnn/training/kneser_ney.py
-      - src/moby_rnn/training/limits.py
+      - src/moby_rnn/generation
+      - src/moby_rnn/analysis
     params: [eval_chars, pred_chars, n_gibbs, random_seed, prj_name, work_dir]
     outs:
       - ${work_dir}/confusion.json:
@@ -88,18 +82,17 @@ stages:
       - ${work_dir}/${prj_name}.npz
       - stages/sample.py
       - stages/_stage.py
-      - src/moby_rnn/errors.py
-      - src/moby_rnn/files.py
       - src/moby_rnn/settings.py
+      - src/moby_rnn/support
       - src/moby_rnn/text
       - src/moby_rnn/kernels
       - src/moby_rnn/models
+      - src/moby_rnn/scoring
+      - src/moby_rnn/training
+      - src/moby_rnn/recipes
       - src/moby_rnn/storage.py
-      - src/moby_rnn/measure.py
-      - src/moby_rnn/threads.py
-      - src/moby_rnn/sampling.py
-      - src/moby_rnn/copying.py
-      - src/moby_rnn/showcase.py
+      - src/moby_rnn/generation
+      - src/moby_rnn/analysis
     params: [seed_text, temperatures, sample_length, sampler, n_gibbs, random_seed, prj_name, work_dir]
     outs:
       - ${work_dir}/samples.txt:
@@ -119,17 +112,17 @@ stages:
       - ${work_dir}/sampled_symbols.json
       - stages/plot.py
       - stages/_stage.py
-      - src/moby_rnn/errors.py
-      - src/moby_rnn/files.py
       - src/moby_rnn/settings.py
+      - src/moby_rnn/support
       - src/moby_rnn/text
       - src/moby_rnn/kernels
       - src/moby_rnn/models
+      - src/moby_rnn/scoring
+      - src/moby_rnn/training
+      - src/moby_rnn/recipes
       - src/moby_rnn/storage.py
-      - src/moby_rnn/threads.py
-      - src/moby_rnn/trace.py
-      - src/moby_rnn/plots/run.py
-      - src/moby_rnn/plots/style.py
+      - src/moby_rnn/analysis
+      - src/moby_rnn/plots
     params: [seq_idx, prj_name, work_dir]
     outs:
       - ${work_dir}/hidden_state.png:

@@ -23,7 +23,7 @@ import numpy as np  # noqa: E402
 import torch  # noqa: E402
 
 import moby_rnn  # noqa: E402
-from moby_rnn import threads  # noqa: E402
+from moby_rnn.support import threads  # noqa: E402
 
 from .jax_peer import JaxPeer  # noqa: E402
 from .plain_peers import cd_trainer, min_char_rnn_trainer  # noqa: E402

@@ -12,9 +12,9 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
 try:
-    from moby_rnn.console import session
-    from moby_rnn.errors import MobyError
     from moby_rnn.settings import KEYS, Settings, build, parse_yaml
+    from moby_rnn.support.console import session
+    from moby_rnn.support.errors import MobyError
 except ModuleNotFoundError as missing:
     sys.exit(f"error: {sys.executable} lacks {missing.name}: activate the environment (.venv)")
 
@@ -45,11 +45,15 @@ with session():  # now, before the script imports the code that it will run
 def stage() -> Iterator[Settings]:
     """Give a stage the parameters that it declares in dvc.yaml. Reading another is an error."""
     with session():
-        settings = build(_PARAMS)
+        if "${model}" in _DECLARED["params"]:  # the light stages need not load the models
+            from moby_rnn.recipes import build_settings
+
+            settings = build_settings(_PARAMS)
+        else:
+            settings = build(_PARAMS)
+            object.__delattr__(settings, "block")
         for key in set(KEYS) - set(_DECLARED["params"]):
             object.__delattr__(settings, key)
-        if "${model}" not in _DECLARED["params"]:
-            object.__delattr__(settings, "recipe")
         yield settings
         # DVC hashes inputs after a stage ends, and would credit these outputs to the edited ones.
         now = _inputs(_DECLARED, _read("params.yaml"))

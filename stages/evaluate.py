@@ -4,13 +4,13 @@ from pathlib import Path
 
 from _stage import model_path, result, stage
 
-from moby_rnn.evaluation import evaluate
-from moby_rnn.files import write_json
-from moby_rnn.storage import Trained
+from moby_rnn import storage
+from moby_rnn.analysis.metrics import evaluate
+from moby_rnn.support.files import write_json
 from moby_rnn.text.corpus import Corpus
 
 with stage() as settings:
-    model = Trained.load(model_path(settings))
+    model = storage.load(model_path(settings))
     figures, confusion = evaluate(model, Corpus.load(result(settings, "corpus.ids")), settings)
     write_json(Path("metrics/eval.json"), figures)
     table = {"symbols": model.alphabet.decode(confusion.shown), "counts": confusion.counts.tolist()}

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 from _stage import model_path, result, stage
 
-from moby_rnn.files import write_bytes, write_text
+from moby_rnn import storage
+from moby_rnn.analysis.trace import trace
 from moby_rnn.plots import run
 from moby_rnn.plots.style import png
-from moby_rnn.storage import Trained
+from moby_rnn.support.files import write_bytes, write_text
 from moby_rnn.text.corpus import Corpus
-from moby_rnn.trace import trace
 
 with stage() as settings:
-    model = Trained.load(model_path(settings))
+    model = storage.load(model_path(settings))
     name, history, plots = model.settings["model"], model.history, Path("plots")
     metrics = json.loads(Path("metrics/eval.json").read_bytes())
     table = json.loads(result(settings, "confusion.json").read_bytes())

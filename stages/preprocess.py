@@ -5,8 +5,8 @@ from pathlib import Path
 
 from _stage import result, stage
 
-from moby_rnn.files import replacing, write_json
-from moby_rnn.privacy import refuse_exposed
+from moby_rnn.support.files import replacing, write_json
+from moby_rnn.support.privacy import refuse_exposed
 from moby_rnn.text.corpus import blocks_of, encode_document
 from moby_rnn.text.reading import read_corpus
 

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from _stage import model_path, result, stage
 
-from moby_rnn.privacy import refuse_exposed
+from moby_rnn import storage
+from moby_rnn.recipes.run import training
+from moby_rnn.settings import NO_MODEL
+from moby_rnn.support.privacy import refuse_exposed
 from moby_rnn.text.corpus import Corpus
-from moby_rnn.training.run import training
 
 # DVC_ROOT is the main checkout, which outlives an experiment's temporary folder.
 checkpoints = Path(os.environ.get("DVC_ROOT", "."), ".checkpoints")
@@ -15,5 +17,6 @@ checkpoints = Path(os.environ.get("DVC_ROOT", "."), ".checkpoints")
 with stage() as settings:
     refuse_exposed(Path(settings.init_from))
     corpus = Corpus.load(result(settings, "corpus.ids"))
-    with training(corpus, settings, checkpoints, show_progress=True) as model:
-        model.save(model_path(settings))
+    parent = None if settings.init_from == NO_MODEL else storage.load(Path(settings.init_from))
+    with training(corpus, settings, parent, checkpoints, show_progress=True) as model:
+        storage.save(model, model_path(settings))

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 import moby_rnn
-from moby_rnn.settings import BLOCKS
+from moby_rnn import recipes
 
 ROOT = Path(__file__).parents[1]
 NOVEL = (ROOT / "data/moby.txt").read_text(encoding="utf-8")
 TEXT = NOVEL[:6000]
 MOBY = sys.executable, "-m", "moby_rnn"
-RECIPES = list(BLOCKS)
+RECIPES = recipes.names()
 NEURAL = [name for name in RECIPES if name != "ngram"]
 ENV = os.environ | {
     "PATH": str(Path(sys.executable).parent) + os.pathsep + os.environ["PATH"],

@@ -6,7 +6,7 @@ import shutil
 from conftest import NOVEL, ROOT, run
 from ruamel.yaml import YAML
 
-from moby_rnn.settings import defaults
+from moby_rnn.recipes import defaults
 
 SECRET = "The quokka of Zanzibar owes me nine florins. "
 PRIVATE_TEXT = (SECRET + "</pre><script>alert(1)</script> $x^2$ 鲸 ") * 60

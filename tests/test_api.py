@@ -9,9 +9,10 @@ import reference
 from conftest import ROOT, TEXT, run, small, trained
 
 import moby_rnn
-from moby_rnn import MobyError, sampling
-from moby_rnn.copying import copying
-from moby_rnn.files import read_arrays, write_arrays
+from moby_rnn import MobyError
+from moby_rnn.analysis.copying import copying
+from moby_rnn.generation import sampling
+from moby_rnn.support.files import read_arrays, write_arrays
 
 
 def test_import_is_light():

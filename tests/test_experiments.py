@@ -67,7 +67,7 @@ def test_a_sweep_makes_ordinary_experiments(project, tmp_path):
     (project / "src/stray.py").touch()
     assert "stray.py is not tracked" in run(*MOBY, "sweep", file, cwd=project, ok=False).err
     (project / "src/stray.py").unlink()
-    evaluation = project / "src/moby_rnn/evaluation.py"
+    evaluation = project / "src/moby_rnn/analysis/metrics.py"
     evaluation.write_text(evaluation.read_text().replace('"fresh_bits_per_char"', '"uncommitted"'))
     workspace = run("git", "status", "--porcelain", cwd=project).out
 

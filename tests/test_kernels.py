@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from conftest import ROOT, run
 
+from moby_rnn.analysis.automaton import longest_common_run
+from moby_rnn.generation.drawing import Rule, draw_rows
 from moby_rnn.kernels import maths
-from moby_rnn.kernels.automaton import longest_common_run
 from moby_rnn.kernels.jit import routine
 from moby_rnn.kernels.packing import pack, pack_transposed, panels_for
 from moby_rnn.kernels.products import add_outer, add_product, multiply, outer_scratch
 from moby_rnn.kernels.simd import LANES, blocks, load, store
-from moby_rnn.kernels.softmax import Rule, draw_rows, log_softmax
+from moby_rnn.kernels.softmax import log_softmax
 
 
 def pointwise(function, x):
@@ -189,12 +190,6 @@ def test_draws_from_many_symbols_pass_a_chi_squared_test(rng):
     expected = count * np.exp(scores) / np.exp(scores).sum()
     seen = np.bincount(draws(scores, Rule(), rng.random(count)), minlength=len(scores))
     assert 60 < ((seen - expected) ** 2 / expected).sum() < 150  # 100 ± 14
-
-
-def test_similar_scores_mostly_draw_the_same_symbol(rng):
-    scores, uniforms = rng.normal(size=2000), rng.random(1000)
-    nearby = scores + 0.1 * rng.normal(size=len(scores))
-    assert np.mean(draws(scores, Rule(), uniforms) == draws(nearby, Rule(), uniforms)) > 0.8
 
 
 @pytest.mark.parametrize("symbols", [2, 7, 40, 4700])

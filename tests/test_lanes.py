@@ -7,7 +7,7 @@ import pytest
 from conftest import NOVEL, TEXT, trained
 
 import moby_rnn
-from moby_rnn.models import lanes
+from moby_rnn.scoring import lanes
 
 RECIPES = ["stack_rbm", "stack_rbm_cd", "lstm", "rnn_rbm"]
 
@@ -62,22 +62,6 @@ def test_scores(recipe, short_lanes):
     whole = trained(recipe).log_probs(NOVEL[:3000])
     short_lanes()
     np.testing.assert_allclose(trained(recipe).log_probs(NOVEL[:3000]), whole, atol=1e-4)
-
-
-@pytest.mark.parametrize("recipe", RECIPES)
-@pytest.mark.parametrize("temperature", [0, 1])
-def test_samples(recipe, temperature, short_lanes):
-    options = {"prompt": "Call me", "length": 2500, "temperature": temperature}
-    whole = trained(recipe).generate(**options)
-    short_lanes()
-    assert trained(recipe).generate(**options) == whole
-
-
-def test_samples_of_a_list(short_lanes):
-    model = moby_rnn.train(TEXT.replace(" ", "\n"), lines=True, context_size=21, temporal_depth=8)
-    whole = model.generate(length=2500)
-    short_lanes()
-    assert model.generate(length=2500) == whole
 
 
 def test_metrics_do_not_depend_on_threads(short_lanes, monkeypatch):

@@ -9,10 +9,12 @@ from conftest import TEXT, trained
 from test_networks import random_network
 
 from moby_rnn.kernels.maths import uniforms
-from moby_rnn.models.rbm import RbmShape
-from moby_rnn.models.recurrent import Recurrent, RecurrentShape
+from moby_rnn.models.ngram import kneser_ney
+from moby_rnn.models.rbm.chain import RbmShape
+from moby_rnn.models.recurrent.layers import Recurrent, RecurrentShape
+from moby_rnn.recipes import contrastive, karpathy
 from moby_rnn.text.corpus import encode_document
-from moby_rnn.training import contrastive, karpathy, kneser_ney, newton_schulz, optimizers
+from moby_rnn.training import newton_schulz, optimizers
 from moby_rnn.training.windows import Windows
 
 

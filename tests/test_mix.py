@@ -5,9 +5,9 @@ import pytest
 import reference
 from conftest import TEXT, trained
 
-from moby_rnn.models import recency
-from moby_rnn.models.experts import EXPERTS, FEATURES, NGRAM_LENGTHS, Gate, gate_shapes
-from moby_rnn.training import gate
+from moby_rnn.models.mix import recency
+from moby_rnn.models.mix.experts import EXPERTS, FEATURES, NGRAM_LENGTHS, Gate, gate_shapes
+from moby_rnn.recipes import gate
 
 
 def naive_recent(seen, symbols):

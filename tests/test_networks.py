@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import reference
 
-from moby_rnn.models.gibbs import ClampedGibbs, reconstruct
-from moby_rnn.models.rbm import Rbm, RbmShape
-from moby_rnn.models.rbm_head import WEIGHT_LIMIT
-from moby_rnn.models.recurrent import Recurrent, RecurrentShape
+from moby_rnn.models.rbm.chain import Rbm, RbmShape
+from moby_rnn.models.rbm.gibbs import ClampedGibbs, reconstruct
+from moby_rnn.models.rbm.head import WEIGHT_LIMIT
+from moby_rnn.models.recurrent.layers import Recurrent, RecurrentShape
 
 SHAPES = [
     RbmShape(5, 7),

@@ -50,7 +50,7 @@ def test_each_stage_declares_the_source_that_it_imports(project):
         files = {Path("src", *module.split(".")).with_suffix(".py") for module in modules}
         files = {file for file in files if (project / file).exists()}  # not bare packages
         undeclared = {f for f in files if not any(map(f.is_relative_to, stage["deps"]))}
-        assert undeclared == {Path("src/moby_rnn/console.py")}, name  # it only prints messages
+        assert not undeclared, name
 
 
 def test_a_stage_cannot_read_an_undeclared_parameter(project):
@@ -71,7 +71,7 @@ def test_an_edit_during_training_fails_the_stage(project):
 
 def test_a_temporary_experiment_runs_its_own_source_and_gives_the_same_bytes(project):
     # The installed package is another copy, without this edit.
-    evaluation = project / "src/moby_rnn/evaluation.py"
+    evaluation = project / "src/moby_rnn/analysis/metrics.py"
     evaluation.write_text(evaluation.read_text().replace('"fresh_bits_per_char"', '"edited"'))
     run(
         "dvc",

@@ -5,10 +5,10 @@ import pytest
 from conftest import RECIPES, TEXT, trained
 
 import moby_rnn
+from moby_rnn.analysis.trace import trace
 from moby_rnn.plots import run, style
 from moby_rnn.settings import Settings
 from moby_rnn.text.corpus import prepare
-from moby_rnn.trace import trace
 
 
 def test_labels_have_no_boxes_and_no_maths():

@@ -3,6 +3,7 @@
 import json
 import pickle
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,9 +11,8 @@ import reference
 from conftest import NEURAL, NOVEL, RECIPES, ROOT, TEXT, file_bytes, small, trained
 
 import moby_rnn
-from moby_rnn import measure, scoring
-from moby_rnn.kernels.softmax import Rule
-from moby_rnn.models.base import Predictor
+from moby_rnn.generation.drawing import Rule, unroll
+from moby_rnn.scoring import scorer, texts
 from moby_rnn.training.checkpoints import Checkpoints
 
 every_recipe = pytest.mark.parametrize("recipe", RECIPES)
@@ -42,7 +42,7 @@ def test_later_text_never_changes_an_earlier_prediction(recipe):
 @every_recipe
 def test_chunked_scoring_equals_whole(recipe, monkeypatch):
     whole = trained(recipe).log_probs(UNSEEN)
-    monkeypatch.setattr(measure, "piece_size", lambda alphabet: 7)
+    monkeypatch.setattr(scorer, "piece_size", lambda alphabet: 7)
     np.testing.assert_allclose(trained(recipe).log_probs(UNSEEN), whole, atol=1e-5)
 
 
@@ -75,8 +75,9 @@ def test_compiled_drawing_equals_step_by_step(recipe, streams, rng):
     _, state = predictor.predict(read, predictor.new_state(streams))
     restart = trained(recipe).symbols.index("S")
     arguments = read[0], state, Rule(0.8), rng.random((150, streams)), restart
-    ours, our_state = predictor.unroll(*arguments)
-    slow, slow_state = Predictor.unroll(predictor, *arguments)
+    ours, our_state = unroll(predictor, *arguments)
+    plain = SimpleNamespace(**{n: getattr(predictor, n) for n in ("symbols", "start", "predict")})
+    slow, slow_state = unroll(plain, *arguments)
     assert restart in slow
     np.testing.assert_array_equal(ours, slow)
     for our_part, slow_part in zip(our_state, slow_state, strict=True):
@@ -85,8 +86,8 @@ def test_compiled_drawing_equals_step_by_step(recipe, streams, rng):
 
 @every_recipe
 def test_lines_side_by_side_score_as_they_do_alone(recipe, rng, monkeypatch):
-    monkeypatch.setattr(scoring, "_GROUP_LINES", 50)
-    monkeypatch.setattr(scoring, "_GROUP_CHARS", 5000)
+    monkeypatch.setattr(texts, "_GROUP_LINES", 50)
+    monkeypatch.setattr(texts, "_GROUP_CHARS", 5000)
     starts, lengths = rng.integers(5000, size=70), [*rng.integers(5, 90, 68), 3000, 9000]
     lines = [" ".join(NOVEL[s : s + n].split()) for s, n in zip(starts, lengths, strict=True)]
     lines[3] += "鲸"

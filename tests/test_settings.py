@@ -6,7 +6,8 @@ import pytest
 from conftest import ROOT
 
 from moby_rnn import MobyError
-from moby_rnn.settings import build, defaults, flatten, parse_overrides, parse_yaml
+from moby_rnn.recipes import build_settings, defaults
+from moby_rnn.settings import flatten, parse_overrides, parse_yaml
 
 
 def test_params_yaml_holds_the_defaults():
@@ -29,7 +30,7 @@ def test_every_key_is_documented():
         ("CONTEXT_SIZE=3", "did you mean context_size"),
         ("lstm.epoch=3", "did you mean lstm.epochs"),
         ("model=lsmt", "did you mean lstm"),
-        ("model=[1]", "there is no model"),
+        ("model=[1]", "a name"),
         ("order=3", "stack_rbm has no setting"),
         ("context_size=abc", "a whole number from 1"),
         ("context_size=-4", "a whole number from 1"),
@@ -45,17 +46,19 @@ def test_every_key_is_documented():
 )
 def test_bad_settings_name_cause_and_cure(override, message):
     with pytest.raises(MobyError, match=message):
-        build(parse_overrides(override.split()))
+        build_settings(parse_overrides(override.split()))
 
 
 def test_values_are_read_as_dvc_writes_them():
-    settings = build(
+    settings = build_settings(
         parse_yaml("seed_text: NO\nprj_name: 1851\nstack_rbm: {epochs: 1e-05}", "test")
     )
-    assert (settings.seed_text, settings.prj_name, settings.recipe.epochs) == ("NO", "1851", 1e-5)
-    assert build(parse_overrides(["seed_text='Ahoy, café'"])).seed_text == "Ahoy, café"
-    assert build(parse_overrides(["seed_text=a: b # c"])).seed_text == "a: b # c"
+    assert (settings.seed_text, settings.prj_name, settings.block.epochs) == ("NO", "1851", 1e-5)
+    assert build_settings(parse_overrides(["seed_text='Ahoy, café'"])).seed_text == "Ahoy, café"
+    assert build_settings(parse_overrides(["seed_text=a: b # c"])).seed_text == "a: b # c"
 
 
 def test_only_the_chosen_block_counts():
-    assert build({"model": "gru", "lstm.layers": 3, "gru": {"epochs": 2}}).recipe.layers == 1
+    assert (
+        build_settings({"model": "gru", "lstm.layers": 3, "gru": {"epochs": 2}}).block.layers == 1
+    )

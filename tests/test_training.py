@@ -7,7 +7,8 @@ from test_recipes import interrupt
 
 import moby_rnn
 from moby_rnn import MobyError
-from moby_rnn.training import checkpoints, recipes
+from moby_rnn.recipes import built_in
+from moby_rnn.training import checkpoints
 from moby_rnn.training.backprop import Backprop
 
 
@@ -76,13 +77,13 @@ def test_the_gate_is_fitted_on_text_that_is_neither_trained_on_nor_reported(
 ):
     seen = {}
     for name, position in (("fit_gate", 3), ("fit_ngram", 1), ("Backprop", 2)):
-        real = getattr(recipes, name)
+        real = getattr(built_in, name)
 
         def spy(*args, name=name, position=position, real=real):
             seen.setdefault(name, args[position].tobytes())
             return real(*args)
 
-        monkeypatch.setattr(recipes, name, spy)
+        monkeypatch.setattr(built_in, name, spy)
     model = moby_rnn.train(TEXT, **small("mix", test_fraction=test_fraction))
     ids = model._trained.alphabet.encode(TEXT).tobytes()
     start = ids.index(seen["fit_gate"])

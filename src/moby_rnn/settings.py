@@ -2,14 +2,14 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cache
 from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 import msgspec
 from msgspec import Meta
 
-from .errors import MobyError
+from moby_rnn.support.errors import MobyError
 
 NO_MODEL = "data/no_model"  # an empty file: DVC needs `init_from` to name one
 
@@ -40,76 +40,9 @@ Temperatures = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class Gradient:
-    """The block of a recipe that is trained by backpropagation through time."""
-
-    epochs: PositiveOrAuto = "auto"
-    batch_size: CountOrAuto = "auto"
-    optimizer: Literal["muon", "adam", "adagrad"] = "muon"
-    learning_rate: PositiveOrAuto = "auto"
-    muon_rate: PositiveOrAuto = "auto"
-    weight_decay: AmountOrAuto = "auto"
-    weight_dropout: ShareOrAuto = "auto"
-    patience: Index = 8
-
-
-@dataclass(frozen=True)
-class Stack(Gradient):
-    untied_epochs: PositiveOrAuto = "auto"
-    untied_learning_rate: Positive = 0.00003
-
-
-@dataclass(frozen=True)
-class Layered(Gradient):
-    layers: Layers = 1
-    dropout: ShareOrAuto = "auto"
-
-
-@dataclass(frozen=True)
-class Mixed(Layered):
-    neural: Literal["rnn", "gru", "lstm", "rnn_rbm"] = "lstm"
-    order: Order = 10
-
-
-@dataclass(frozen=True)
-class Contrastive:
-    epochs: PositiveOrAuto = "auto"
-    batch_size: CountOrAuto = "auto"
-    learning_rate: PositiveOrAuto = "auto"
-    cd_steps: Count = 1
-    wrap: Literal["reset", "carry"] = "reset"
-
-
-@dataclass(frozen=True)
-class Karpathy:
-    epochs: PositiveOrAuto = "auto"
-    learning_rate: PositiveOrAuto = "auto"
-
-
-@dataclass(frozen=True)
-class Counted:
-    order: Order = 7
-
-
-BLOCKS: dict[str, Any] = {
-    "stack_rbm": Stack,
-    "shared_rbm": Gradient,
-    "stack_rbm_cd": Contrastive,
-    "shared_rbm_cd": Contrastive,
-    "min_char_rnn": Karpathy,
-    "rnn": Layered,
-    "gru": Layered,
-    "lstm": Layered,
-    "rnn_rbm": Layered,
-    "ngram": Counted,
-    "mix": Mixed,
-}
-
-
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """The top-level keys, and in `recipe` the block that `model` names."""
+    """The top-level keys, and the `block` that `model` names."""
 
     corpus: Name = "data/moby.txt"
     encoding: Name = "utf-8"
@@ -133,44 +66,39 @@ class Settings:
     sample_length: Index = 500
     prj_name: Name = "moby_rnn"
     work_dir: Name = "results"
-    recipe: Any = field(default_factory=Stack)
+    block: Any = None
 
 
-KEYS = [item.name for item in fields(Settings) if item.name != "recipe"]
+KEYS = [item.name for item in fields(Settings) if item.name != "block"]
 TEXT_KEYS = {"corpus", "encoding", "init_from", "seed_text", "prj_name", "work_dir"}
 
 
-def defaults() -> dict[str, Any]:
-    """The default settings, laid out as in params.yaml."""
-    top = {key: getattr(Settings(), key) for key in KEYS}
-    return top | {name: asdict(block()) for name, block in BLOCKS.items()}
-
-
-def build(values: Mapping[str, Any]) -> Settings:
-    """Check settings and fill in the defaults.
+def build(values: Mapping[str, Any], blocks: Mapping[str, Any] | None = None) -> Settings:
+    """Check settings and fill in the defaults. `blocks` has each recipe's dataclass.
 
     A block's key can be nested as in params.yaml, dotted (`lstm.epochs`) or bare (`epochs`).
+    Without `blocks`, nested and dotted keys are passed over, which spares a stage the models.
     """
-    model = values.get("model", Settings().model)
-    if not isinstance(model, str) or model not in BLOCKS:
-        raise MobyError(f"there is no model {model!r}: {suggest(str(model), BLOCKS)}")
-    top: dict[str, Any] = {}
-    blocks: dict[str, dict[str, Any]] = {name: {} for name in BLOCKS}
-    for key, value in flatten(values).items():
-        name, _, last = key.rpartition(".")
-        owner = BLOCKS.get(name or model)
-        if key in KEYS:
-            top[key] = _top_level(key, value)
-        elif owner and last in _hints(owner):
-            blocks[name or model][last] = checked(key, value, _hints(owner)[last])
-        else:
-            block = name if name in BLOCKS else model
-            inner = list(_hints(BLOCKS[block]))
-            known = [f"{block}.{item}" for item in inner] if name else [*KEYS, *inner]
-            raise MobyError(f"model {block} has no setting {key!r}: {suggest(key, known)}")
-    if top.get("sampler") == "gibbs" and "rbm" not in model:
-        raise MobyError(f"{model} is not an RBM: set sampler to exact")
-    return Settings(**top, recipe=BLOCKS[model](**blocks[model]))
+    flat = flatten(values)
+    top = {key: _top_level(key, flat.pop(key)) for key in KEYS if key in flat}
+    if blocks is None:
+        for key in (key for key in flat if "." not in key):
+            raise MobyError(f"there is no setting {key!r}: {suggest(key, KEYS)}")
+        return Settings(**top)
+    model, own = top.get("model", Settings().model), {}
+    if model not in blocks:
+        raise MobyError(f"there is no model {model!r}: {suggest(model, blocks)}")
+    for key, value in flat.items():
+        prefix, _, last = key.rpartition(".")
+        name = prefix if prefix in blocks else model
+        hints = _hints(blocks[name])
+        if last not in hints or prefix not in ("", name):
+            known = [f"{name}.{item}" for item in hints] if prefix else [*KEYS, *hints]
+            raise MobyError(f"model {name} has no setting {key!r}: {suggest(key, known)}")
+        value = checked(key, value, hints[last])
+        if name == model:
+            own[last] = value
+    return Settings(**top, block=blocks[model](**own))
 
 
 def checked(key: str, value: Any, kind: Any) -> Any:
@@ -192,6 +120,8 @@ def parse_yaml(text: str, source: str) -> Any:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
         problem = getattr(error, "problem", None) or "it cannot be parsed"
+        if mark := getattr(error, "problem_mark", None):
+            problem = f"line {mark.line + 1}: {problem}"
         raise MobyError(f"{source} is not valid YAML ({problem}): mend or quote it") from None
 
 
@@ -227,7 +157,7 @@ def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
     """Write the keys of nested blocks as `block.key`."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
-        if key in BLOCKS and isinstance(value, Mapping):
+        if key not in KEYS and isinstance(value, Mapping):
             flat |= {f"{key}.{inner}": setting for inner, setting in value.items()}
         else:
             flat[str(key)] = value

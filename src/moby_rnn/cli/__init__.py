@@ -4,12 +4,12 @@ import sys
 
 import click
 
-from ..console import session
-from .describe import export, info
-from .experiments import compare, sweep
-from .sample import sample
-from .score import score
-from .train import train
+from moby_rnn.cli.describe import export, info
+from moby_rnn.cli.experiments import compare, sweep
+from moby_rnn.cli.sample import sample
+from moby_rnn.cli.score import score
+from moby_rnn.cli.train import train
+from moby_rnn.support.console import session
 
 
 @click.group(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from .shared import PATH, json_option, model_argument, show
+from moby_rnn.cli.shared import PATH, json_option, model_argument, show
 
 
 @click.command()
@@ -17,7 +17,7 @@ def info(model_path: Path, as_json: bool) -> None:
     Example:
       moby-rnn info book.npz --json
     """
-    from ..api import load
+    from moby_rnn.api import load
 
     show(load(model_path).info() | {"file_bytes": model_path.stat().st_size}, as_json)
 
@@ -33,7 +33,7 @@ def export(model_path: Path, output: Path | None, name: str | None) -> None:
     Example:
       moby-rnn export results/moby_rnn.npz -o rbms
     """
-    from ..api import load
+    from moby_rnn.api import load
 
     for path in load(model_path).export(output or model_path.parent, name or model_path.stem):
         print(path)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from ..errors import MobyError
-from .shared import PATH, set_option, write
+from moby_rnn.cli.shared import PATH, set_option, write
+from moby_rnn.support.errors import MobyError
 
 
 @click.command()
@@ -28,10 +28,10 @@ def sweep(
       moby-rnn sweep sweeps/leaderboard.yaml --only 'shakespeare-*' -S corpus=/texts/tiny.txt
       moby-rnn sweep sweeps/sizes.yaml --scheduler tcp://127.0.0.1:8786
     """
-    from ..experiments.grid import read_sweep
-    from ..experiments.project import Project
-    from ..experiments.sweep import Sweep
-    from ..settings import parse_overrides
+    from moby_rnn.experiments.grid import read_sweep
+    from moby_rnn.experiments.project import Project
+    from moby_rnn.experiments.sweep import Sweep
+    from moby_rnn.settings import parse_overrides
 
     changes = parse_overrides(overrides)
     runs = {
@@ -61,11 +61,11 @@ def compare(patterns: tuple[str, ...], output: Path, all_commits: bool) -> None:
       moby-rnn compare
       moby-rnn compare 'width-*' -o report/widths
     """
-    from ..experiments.project import Project
-    from ..experiments.results import rank, read_runs
+    from moby_rnn.experiments.project import Project
+    from moby_rnn.experiments.results import rank, read_runs
 
     try:
-        from ..experiments.report import as_text, write_report
+        from moby_rnn.experiments.report import as_text, write_report
     except ModuleNotFoundError as missing:
         raise MobyError(f"{missing.name} is missing: run pip install -e '.[pipeline]'") from None
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .shared import model_argument, write
+from moby_rnn.cli.shared import model_argument, write
 
 
 @click.command()
@@ -31,10 +31,10 @@ def sample(model_path: Path, prompt: str, count: int | None, beam: int | None, *
       moby-rnn sample book.npz -p "The white" --beam 32 -l 40
       moby-rnn sample names.npz -n 20
     """
-    from .. import sampling
-    from ..storage import Trained
+    from moby_rnn import storage
+    from moby_rnn.generation import sampling
 
-    options, model = sampling.Options(**rest), Trained.load(model_path)
+    options, model = sampling.Options(**rest), storage.load(model_path)
     if beam:
         write(sampling.beam_search(model, prompt, options, beam).removesuffix("\n") + "\n")
     elif model.alphabet.lines:

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..console import printable
-from .shared import PATH, json_option, model_argument, show, write
+from moby_rnn.cli.shared import PATH, json_option, model_argument, show, write
+from moby_rnn.support.console import printable
 
 if TYPE_CHECKING:
-    from ..measure import Scores
-    from ..text.alphabet import Alphabet
+    from moby_rnn.scoring.scorer import Scores
+    from moby_rnn.text.alphabet import Alphabet
 
 _BITS = 1, 3, 6
 _COLOURS = "green", "reset", "yellow", "red"
@@ -42,26 +42,26 @@ def score(
       moby-rnn score names.npz list.txt --per-line | sort -rn | head
       echo "Call me Ishmael." | moby-rnn score book.npz --colour
     """
-    from .. import scoring
-    from ..settings import build
-    from ..storage import Trained
-    from ..text.reading import read, read_stream
+    from moby_rnn import storage
+    from moby_rnn.scoring import texts
+    from moby_rnn.settings import build
+    from moby_rnn.text.reading import read, read_stream
 
     if colour and (per_line or as_json):
         raise click.UsageError("--colour goes with neither --per-line nor --json.")
-    encoding, model = build({"encoding": encoding}).encoding, Trained.load(model_path)
+    encoding, model = build({"encoding": encoding}).encoding, storage.load(model_path)
     if file == Path("-"):
         blocks = read_stream(sys.stdin.buffer, "standard input", encoding)
     else:
         blocks = read(file, encoding)
     if not per_line:
-        pieces = scoring.by_character(model, blocks)
+        pieces = texts.by_character(model, blocks)
         show(
-            scoring.summarise(model, _painted(model.alphabet, pieces) if colour else pieces),
+            texts.summarise(model, _painted(model.alphabet, pieces) if colour else pieces),
             as_json,
         )
         return
-    for row in scoring.by_line(model, blocks):
+    for row in texts.by_line(model, blocks):
         cells = f"{row['bits_per_char']:.4f}", row["unknown_chars"], row["line"], row["text"]
         write((json.dumps(row) if as_json else "\t".join(map(str, cells))) + "\n")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..console import printable
+from moby_rnn.support.console import printable
 
 PATH = click.Path(path_type=Path, readable=False)
 model_argument = click.argument("model_path", metavar="MODEL", type=PATH)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ..errors import MobyError
-from .shared import PATH, json_option, set_option, show
+from moby_rnn.cli.shared import PATH, json_option, set_option, show
+from moby_rnn.support.errors import MobyError
 
 
 @click.command()
@@ -27,13 +27,14 @@ def train(corpus_path: Path, output: Path, overrides: tuple[str, ...], as_json: 
       moby-rnn train names.txt -o names.npz -S model=gru -S lines=true
       moby-rnn train sequel.txt -o both.npz -S init_from=book.npz -S epochs=2
     """
-    from ..api import settings_for
-    from ..evaluation import evaluate
-    from ..files import check_writable
-    from ..settings import parse_overrides
-    from ..text.corpus import prepare
-    from ..text.reading import read_corpus
-    from ..training.run import training
+    from moby_rnn import storage
+    from moby_rnn.analysis.metrics import evaluate
+    from moby_rnn.api.training import load_parent, settings_for
+    from moby_rnn.recipes.run import training
+    from moby_rnn.settings import parse_overrides
+    from moby_rnn.support.files import check_writable
+    from moby_rnn.text.corpus import prepare
+    from moby_rnn.text.reading import read_corpus
 
     values = parse_overrides(overrides)
     for key, instead in (("corpus", "CORPUS"), ("prj_name", "-o"), ("work_dir", "-o")):
@@ -45,6 +46,7 @@ def train(corpus_path: Path, output: Path, overrides: tuple[str, ...], as_json: 
         raise MobyError(f"{output} is the corpus or lies inside it: give -o another place")
     check_writable(output)
     corpus = prepare(read_corpus(corpus_path, settings.encoding), settings)
-    with training(corpus, settings, output.parent / ".checkpoints", show_progress=True) as model:
-        model.save(output)
+    parent, checkpoints = load_parent(settings), output.parent / ".checkpoints"
+    with training(corpus, settings, parent, checkpoints, show_progress=True) as model:
+        storage.save(model, output)
     show(evaluate(model, corpus, settings)[0], as_json)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from ..errors import MobyError
-from . import worker
+from moby_rnn.experiments import worker
+from moby_rnn.support.errors import MobyError
 
 log = logging.getLogger(__name__)
 _LOOPBACK = "127.0.0.1"

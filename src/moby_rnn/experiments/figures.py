@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
-from ..plots.style import GREY, PALETTE, baseline, new_figure, note, text_label
-from .results import Board
+from moby_rnn.experiments.results import Board
+from moby_rnn.plots.style import GREY, PALETTE, baseline, new_figure, note, text_label
 
 _MARKERS = "os^Dv"
 _LEGEND_ENTRIES = 20

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..errors import MobyError
-from ..settings import flatten, parse_yaml, suggest
-from ..text.reading import read
+from moby_rnn.settings import flatten, parse_yaml, suggest
+from moby_rnn.support.errors import MobyError
+from moby_rnn.text.reading import read
 
 MAX_RUNS = 10_000
 _SECTIONS = "defaults", "runs", "grid", "seeds"

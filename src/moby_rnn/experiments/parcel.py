@@ -11,10 +11,11 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from ..errors import MobyError
-from ..privacy import refuse_exposed
-from ..settings import BLOCKS, KEYS, build, flatten
-from ..text.reading import check_corpus_size
+from moby_rnn import recipes
+from moby_rnn.settings import KEYS, flatten
+from moby_rnn.support.errors import MobyError
+from moby_rnn.support.privacy import refuse_exposed
+from moby_rnn.text.reading import check_corpus_size
 
 _PATH_KEYS = "corpus", "init_from"
 
@@ -61,17 +62,17 @@ class Parcel:
         cls, base: bytes, changes: dict[str, Any], code_id: str, data_for: Callable[[str], Data]
     ) -> "Parcel":
         params = YAML().load(base)
-        settings = build(flatten(YAML(typ="safe").load(base)) | changes)
+        settings = recipes.build_settings(flatten(YAML(typ="safe").load(base)) | changes)
         if not is_local(settings.work_dir):
             raise MobyError(f"work_dir is {settings.work_dir}: keep it inside the project")
         for key in changes:
             block, _, name = key.rpartition(".")
             if key in KEYS:
                 params[key] = getattr(settings, key)
-            elif block in BLOCKS and block != settings.model:
+            elif block in recipes.names() and block != settings.model:
                 params[block][name] = changes[key]
             else:
-                params[settings.model][name] = getattr(settings.recipe, name)
+                params[settings.model][name] = getattr(settings.block, name)
         data = [data_for(getattr(settings, key)) for key in _PATH_KEYS]
         digest = hashlib.sha256(json.dumps([code_id, asdict(settings)]).encode())
         for item in data:

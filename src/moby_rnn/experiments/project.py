@@ -13,9 +13,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import MobyError
-from ..files import write_bytes
-from ..settings import parse_yaml
+from moby_rnn.settings import parse_yaml
+from moby_rnn.support.errors import MobyError
+from moby_rnn.support.files import write_bytes
 
 CODE = "dvc.yaml", "src", "stages"  # what decides a run's results, beside settings and data
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import jinja2
 
-from ..files import write_bytes, write_text
-from ..plots.style import png
-from .figures import FIGURES
-from .results import Board, Entry
+from moby_rnn.experiments.figures import FIGURES
+from moby_rnn.experiments.results import Board, Entry
+from moby_rnn.plots.style import png
+from moby_rnn.support.files import write_bytes, write_text
 
 _COLUMNS = {  # metric: heading, factor, format
     "bits_per_char": ("bpc", 1, ".3f"),

@@ -11,9 +11,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import MobyError
-from ..settings import KEYS, parse_yaml
-from .project import Project
+from moby_rnn.experiments.project import Project
+from moby_rnn.settings import KEYS, parse_yaml
+from moby_rnn.support.errors import MobyError
 
 log = logging.getLogger(__name__)
 

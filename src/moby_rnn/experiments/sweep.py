@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from .. import threads
-from ..errors import MobyError
-from . import worker
-from .cluster import connect
-from .parcel import Data, Parcel
-from .project import Project
+from moby_rnn.experiments import worker
+from moby_rnn.experiments.cluster import connect
+from moby_rnn.experiments.parcel import Data, Parcel
+from moby_rnn.experiments.project import Project
+from moby_rnn.support import threads
+from moby_rnn.support.errors import MobyError
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .jit import inline, kernel
-from .simd import (
+from moby_rnn.kernels.jit import inline, kernel
+from moby_rnn.kernels.simd import (
     LANES,
     Vec,
     at_least,

@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from .jit import emitter, inline, kernel, routine
-from .simd import LANES, aligned, load, store_whole
+from moby_rnn.kernels.jit import emitter, inline, kernel, routine
+from moby_rnn.kernels.simd import LANES, aligned, load, store_whole
 
 
 def panels_for(shape: tuple[int, ...]) -> np.ndarray:

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Function, inline, routine
-from .packing import pack_one, panels_for
-from .simd import LANES, LINE, load, prefetch, splat, store, store_whole
-from .tiles import ROOMY, tile
+from moby_rnn.kernels.jit import Function, inline, routine
+from moby_rnn.kernels.packing import pack_one, panels_for
+from moby_rnn.kernels.simd import LANES, LINE, load, prefetch, splat, store, store_whole
+from moby_rnn.kernels.tiles import ROOMY, tile
 
 _ROWS, _DEPTH = 48, 128  # a block of the left operand that stays in the cache
 _COLUMNS = 256  # of the left operand of `add_outer`, packed at a time

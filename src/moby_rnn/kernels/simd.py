@@ -15,7 +15,7 @@ from numba import config, types
 from numba.core import cgutils, codegen, imputils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .jit import Function, emitter
+from moby_rnn.kernels.jit import Function, emitter
 
 _FEATURES = vars(config)["CPU_FEATURES"]
 if _FEATURES is None:

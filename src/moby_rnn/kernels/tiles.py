@@ -4,8 +4,7 @@
 
 It covers the rows from i and the panels from p, where `w` is W cut into panels of LANES columns.
 A `base` of one row serves every row, and a base of none is zero. All rows must be contiguous.
-Each sum runs in the order of k, so the shape of a tile cannot change it, unless the tile is not
-`ordered`: then a small one keeps several partial sums, which need not wait for each other.
+Each sum runs in the order of k, so the shape of a tile cannot change it.
 """
 
 from itertools import product
@@ -15,12 +14,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from .jit import Function, emitter
-from .simd import LANES, LINE, broadcast, call, emit_load, emit_prefetch, emit_store
+from moby_rnn.kernels.jit import Function, emitter
+from moby_rnn.kernels.simd import LANES, LINE, broadcast, call, emit_load, emit_prefetch, emit_store
 
 ROOMY = LANES == 32  # whether the registers hold the sums of eight rows, or panels
 _UNROLL = 4
-_BUSY = 8  # independent sums that keep a processor's multipliers busy
 _HALF = LANES // 2  # of a panel: a tile at the right edge may need only the first
 _SUM = ir.VectorType(ir.FloatType(), _HALF)
 _INDEX = cgutils.intp_t
@@ -51,33 +49,20 @@ def _add_term(builder: ir.IRBuilder, sums: Sums, a: Pointers, w: Pointers, *at: 
 
 
 def _sums(
-    builder: ir.IRBuilder,
-    a: Pointers,
-    w: Pointers,
-    a_step: int,
-    span: Any,
-    unroll: int,
-    ordered: bool,
+    builder: ir.IRBuilder, a: Pointers, w: Pointers, a_step: int, span: Any, unroll: int
 ) -> Sums:
     """Emit the loop over the `span` of k. The terms of a row of `a` are `a_step` floats apart."""
-    cells = list(product(range(len(a)), range(len(w))))
-    parts = [
-        {cell: cgutils.alloca_once_value(builder, _SUM(0)) for cell in cells}
-        for _ in range(1 if ordered else max(1, _BUSY // len(cells)))
-    ]
-    unroll = unroll if ordered else _BUSY
+    cells = product(range(len(a)), range(len(w)))
+    sums = {cell: cgutils.alloca_once_value(builder, _SUM(0)) for cell in cells}
     start, stop = span
     rest = builder.sub(stop, builder.urem(builder.sub(stop, start), _INDEX(unroll)))
     for first, last, step in (start, rest, unroll), (rest, stop, 1):
         with cgutils.for_range_slice(builder, first, last, _INDEX(step)) as (index, _):
             for n in range(step):
-                k, sums = builder.add(index, _INDEX(n)), parts[n % len(parts)]
+                k = builder.add(index, _INDEX(n))
                 in_a, in_w = builder.mul(k, _INDEX(a_step)), builder.mul(k, _INDEX(LANES))
                 _add_term(builder, sums, a, w, in_a, in_w)
-    for part, cell in product(parts[1:], cells):
-        total = parts[0][cell]
-        builder.store(builder.fadd(builder.load(total), builder.load(part[cell])), total)
-    return parts[0]
+    return sums
 
 
 def _write(
@@ -96,7 +81,7 @@ def _write(
         emit_store(builder, *place(out, *cell), builder.load(total))
 
 
-def tile(rows: int, panels: int, *, transposed: bool = False, ordered: bool = True) -> Function:
+def tile(rows: int, panels: int, *, transposed: bool = False) -> Function:
     """Build a tile for kernels to call. If `transposed`, its `a` is a panel (K, LANES) of aᵀ."""
 
     def emit(context: Any, builder: ir.IRBuilder, sig: Any, args: Any) -> ir.Value:
@@ -127,14 +112,14 @@ def tile(rows: int, panels: int, *, transposed: bool = False, ordered: bool = Tr
         a_step, half = LANES if transposed else 1, _INDEX(panels * _HALF)
         with builder.if_else(builder.icmp_signed(">", width, half), True) as (wide, narrow):
             with wide:
-                sums = _sums(builder, left, halves, a_step, span, _UNROLL, ordered)
+                sums = _sums(builder, left, halves, a_step, span, _UNROLL)
                 with builder.if_else(builder.icmp_signed(">=", width, whole), True) as (full, part):
                     with full:
                         write(sums, whole)
                     with part:
                         write(sums, width)
             with narrow:
-                write(_sums(builder, left, halves[:panels], a_step, span, 2, ordered), width)
+                write(_sums(builder, left, halves[:panels], a_step, span, 2), width)
         return context.get_dummy_value()
 
     @emitter

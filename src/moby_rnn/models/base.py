@@ -5,8 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..kernels.softmax import Rule, draw_rows
-
 State = tuple[np.ndarray, ...]  # the first axis of each array is the stream
 Offset = int | np.ndarray  # in the text, for all streams or for each
 Arrays = dict[str, np.ndarray]
@@ -44,21 +42,6 @@ class Predictor(ABC):
         if inputs.min() < 0 or inputs.max() > self.start:
             raise ValueError(f"inputs must be from 0 to {self.start}")
         return np.ascontiguousarray(inputs, np.int32)
-
-    def unroll(
-        self, inputs: np.ndarray, state: State, rule: Rule, uniforms: np.ndarray, restart: int
-    ) -> tuple[np.ndarray, State]:
-        """Read inputs (B,), then draw a symbol for each of the uniforms (T, B) and read it too.
-
-        The symbol `restart` is read as `start`. The last draws are returned unread.
-        """
-        drawn = np.empty(uniforms.shape, np.int32)
-        scratch = np.empty(self.symbols, np.float32)
-        for ids, uniform in zip(drawn, uniforms, strict=True):
-            log_probs, state = self.predict(inputs[None], state)
-            draw_rows(ids, log_probs[0], rule, uniform, scratch)
-            inputs = np.where(ids == restart, self.start, ids)
-        return drawn, state
 
 
 class Storable(Predictor):

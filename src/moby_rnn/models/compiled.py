@@ -1,11 +1,12 @@
-"""A model as kernels see it: `forward` over its weights and a tape, and the loop that draws."""
+"""A model as kernels see it: `forward` over its weights and a tape."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
-from ..kernels.jit import kernel
-from ..kernels.softmax import Rule, draw
+from moby_rnn.kernels.jit import kernel
+from moby_rnn.models.base import State, Storable
 
 
 def forward(weights: Any, tape: Any) -> None:
@@ -21,29 +22,13 @@ def run_forward(weights: Any, tape: Any) -> None:
     forward(weights, tape)
 
 
-def draw_steps(
-    weights: Any, tape: Any, rule: Rule, uniforms: np.ndarray, restart: int
-) -> np.ndarray:
-    """The ids of `Predictor.unroll`, given a loaded tape of one step."""
-    drawn = np.empty((len(uniforms), len(tape.scores)), np.int32)
-    scratch = np.empty(tape.scores.shape[1], np.float32)
-    _draw_steps(weights, tape, rule, uniforms, restart, drawn, scratch)
-    return drawn
+class Compiled(Storable):
+    """A model whose whole forward pass is a kernel, so that a sample needs no Python either."""
 
+    @abstractmethod
+    def loaded(self, inputs: np.ndarray, state: State, steps: int) -> tuple[Any, Any]:
+        """The arguments of `forward`, for so many steps in all. The next call overwrites them."""
 
-@kernel
-def _draw_steps(
-    weights: Any,
-    tape: Any,
-    rule: Rule,
-    uniforms: np.ndarray,
-    restart: int,
-    drawn: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    for t in range(len(drawn)):
-        forward(weights, tape)
-        for b in range(drawn.shape[1]):
-            symbol = draw(tape.scores[b], rule, uniforms[t, b], scratch)
-            drawn[t, b] = symbol
-            tape.inputs[0, b] = len(scratch) if symbol == restart else symbol
+    @abstractmethod
+    def carried(self, tape: Any) -> State:
+        """The state that a tape has reached."""

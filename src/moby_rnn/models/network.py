@@ -2,20 +2,19 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import asdict
 from math import prod
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from ..kernels.jit import kernel
-from ..kernels.maths import fill
-from ..kernels.simd import LINE, aligned
-from ..kernels.softmax import Rule, cross_entropy, log_softmax
-from .base import Arrays, State, Storable
-from .compiled import draw_steps, run_forward
-from .rbm_head import WEIGHT_LIMIT
+from moby_rnn.kernels.jit import kernel
+from moby_rnn.kernels.maths import fill
+from moby_rnn.kernels.simd import LINE, aligned
+from moby_rnn.kernels.softmax import cross_entropy, log_softmax
+from moby_rnn.models.base import Arrays, State
+from moby_rnn.models.compiled import Compiled, run_forward
+from moby_rnn.models.rbm.head import WEIGHT_LIMIT
 
 _TAPES = 6  # kept for each thread: fresh memory costs more than the work done in it
 
@@ -48,7 +47,7 @@ def _run_back(weights: Any, tape: Any, targets: np.ndarray, scale: float, gradie
     return loss
 
 
-class Network(Storable):
+class Network(Compiled):
     """A neural model. `weights` are views of `flat`; call `repack` after changing either."""
 
     Shape: Any  # a frozen dataclass with `symbols`, `width` and `layout()`
@@ -115,18 +114,8 @@ class Network(Storable):
 
     def tape(self, inputs: np.ndarray, state: State) -> Any:
         """This thread's tape, loaded and ready for `forward`. The next call overwrites it."""
-        name = "{} by {}".format(*inputs.shape)
-        return self._loaded(name, lambda: self._allocate_tape(*inputs.shape), inputs, state)
-
-    def for_drawing(self, inputs: np.ndarray, state: State) -> tuple[Any, Any]:
-        """Weights and a loaded tape for `forward` to take step after step, with no way back."""
-        return self.packed, self.tape(inputs, state)
-
-    def _loaded(
-        self, name: str, allocate: Callable[[], Any], inputs: np.ndarray, state: State
-    ) -> Any:
-        kept = vars(self._tapes)  # this thread's, by name, from the least recently used
-        tape = kept[name] = kept.pop(name, None) or allocate()
+        kept, name = vars(self._tapes), "{} by {}".format(*inputs.shape)  # least recent first
+        tape = kept[name] = kept.pop(name, None) or self._allocate_tape(*inputs.shape)
         if len(kept) > _TAPES:
             del kept[next(iter(kept))]
         tape.inputs[:] = inputs
@@ -134,21 +123,21 @@ class Network(Storable):
             target[:] = source
         return tape
 
+    def loaded(self, inputs: np.ndarray, state: State, steps: int) -> tuple[Any, Any]:
+        return self.packed, self.tape(inputs, state)
+
+    def carried(self, tape: Any) -> State:
+        return tuple([array.copy() for array in tape.state])
+
     def run(self, inputs: np.ndarray, state: State) -> tuple[Any, State]:
         """Read valid inputs (T, B). Return the filled tape and the new state."""
         tape = self.tape(inputs, state)
         run_forward(self.packed, tape)
-        return tape, carried(tape)
+        return tape, self.carried(tape)
 
     def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         tape, state = self.run(inputs, state)
         return log_softmax(tape.scores).reshape(*inputs.shape, -1), state
-
-    def unroll(
-        self, inputs: np.ndarray, state: State, rule: Rule, uniforms: np.ndarray, restart: int
-    ) -> tuple[np.ndarray, State]:
-        weights, tape = self.for_drawing(self.checked(inputs[None], state), state)
-        return draw_steps(weights, tape, rule, uniforms, restart), carried(tape)
 
     def backpropagate(
         self,
@@ -170,7 +159,7 @@ class Network(Storable):
         loss = _run_back(self.packed, tape, targets.astype(np.int32).ravel(), scale, gradient)
         if keep is not None:
             tape.keep[:] = 1
-        return loss, carried(tape)
+        return loss, self.carried(tape)
 
     def dump(self) -> tuple[dict[str, Any], Arrays]:
         return asdict(self.shape), dict(self.weights)
@@ -188,7 +177,3 @@ class Network(Storable):
             target[:] = arrays.pop(name)  # which frees it before the packed copies are made
         network.repack()
         return network
-
-
-def carried(tape: Any) -> State:
-    return tuple([array.copy() for array in tape.state])

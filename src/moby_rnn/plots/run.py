@@ -9,7 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from .style import BLUE, GREY, ORANGE, baseline, label_x, new_figure, note, symbol_label
+from moby_rnn.plots.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    baseline,
+    label_x,
+    new_figure,
+    note,
+    symbol_label,
+)
 
 History = list[dict[str, Any]]
 CURVES = (

@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import MobyError
-from .reading import read_string
+from moby_rnn.support.errors import MobyError
+from moby_rnn.text.reading import read_string
 
 MOBY_SYMBOLS = " !.?" + string.digits + string.ascii_uppercase
 MAX_SYMBOLS = 65_535

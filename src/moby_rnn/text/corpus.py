@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import MobyError
-from ..files import read_arrays, write_arrays
-from .alphabet import Alphabet, code_points
-from .reading import BLOCK
+from moby_rnn.support.errors import MobyError
+from moby_rnn.support.files import read_arrays, write_arrays
+from moby_rnn.text.alphabet import Alphabet, code_points
+from moby_rnn.text.reading import BLOCK
 
 
 class Passage(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import MobyError
+from moby_rnn.support.errors import MobyError
 
 BLOCK = 1 << 20
 MAX_CORPUS_BYTES = 2_000_000_000

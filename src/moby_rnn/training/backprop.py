@@ -6,17 +6,17 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from .. import threads
-from ..kernels.maths import uniforms
-from ..kernels.simd import aligned
-from ..models.base import assign, select
-from ..models.network import Network
-from ..text.alphabet import Alphabet
-from .limits import shard_count
-from .optimizers import Optimizer, sum_shards
-from .plan import Plan
-from .supervisor import Learner
-from .windows import Windows
+from moby_rnn.kernels.maths import uniforms
+from moby_rnn.kernels.simd import aligned
+from moby_rnn.models.base import assign, select
+from moby_rnn.models.network import Network
+from moby_rnn.support import threads
+from moby_rnn.text.alphabet import Alphabet
+from moby_rnn.training.limits import shard_count
+from moby_rnn.training.optimizers import Optimizer, sum_shards
+from moby_rnn.training.plan import Plan
+from moby_rnn.training.supervisor import Learner
+from moby_rnn.training.windows import Windows
 
 WARM_UP_STEPS = 50
 DECAY_SHARE = 0.7  # the rate falls linearly to 0 over this last share of the updates

@@ -14,13 +14,12 @@ import numba
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ..files import check_writable, read_arrays, write_arrays
-from ..kernels.simd import LANES
-from ..models.base import Arrays
-from ..storage import DAMAGE
+from moby_rnn.kernels.simd import LANES
+from moby_rnn.models.base import Arrays
+from moby_rnn.support.files import DAMAGE, check_writable, read_arrays, write_arrays
 
 log = logging.getLogger(__name__)
-_SOURCE = ("kernels", "models", "text", "training", "measure.py", "threads.py")
+_SOURCE = ("kernels", "models", "text", "scoring", "training", "recipes", "support")
 
 
 def _source_digest() -> bytes:

@@ -3,10 +3,9 @@
 import math
 from typing import Any
 
-import psutil
-
-from ..errors import MobyError
-from ..models.network import size_of
+from moby_rnn.models.network import size_of
+from moby_rnn.support.errors import MobyError
+from moby_rnn.support.machine import check_memory
 
 MAX_WEIGHTS = 500_000_000
 
@@ -32,12 +31,3 @@ def check_size(shape: Any, window: int, streams: int) -> None:
     if tape > copies * weights:
         cure = "lower batch_size or temporal_depth"
     check_memory(4 * (copies * weights + tape), cure)
-
-
-def check_memory(needed: float, cure: str) -> None:
-    installed = psutil.virtual_memory().total
-    if needed > 0.8 * installed:
-        raise MobyError(
-            f"training would need about {needed / 1e9:.0f} GB of memory and this machine has "
-            f"{installed / 1e9:.0f} GB: {cure}"
-        )

@@ -11,11 +11,11 @@ from functools import reduce
 
 import numpy as np
 
-from .. import threads
-from ..kernels.jit import kernel
-from ..kernels.packing import pack_one, pack_one_transposed, panels_for, transpose
-from ..kernels.products import product
-from ..kernels.simd import LANES
+from moby_rnn.kernels.jit import kernel
+from moby_rnn.kernels.packing import pack_one, pack_one_transposed, panels_for, transpose
+from moby_rnn.kernels.products import product
+from moby_rnn.kernels.simd import LANES
+from moby_rnn.support import threads
 
 QUINTIC = 3.4445, -4.7750, 2.0315  # Jordan et al.'s a, b and c, from "Muon" (2024)
 ROUNDS = 3

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import threads
-from ..kernels.jit import kernel
-from ..kernels.simd import LANES, aligned, at_least, at_most, load, splat, sqrt, store, total
-from ..models.network import Network
-from .newton_schulz import orthogonalise
+from moby_rnn.kernels.jit import kernel
+from moby_rnn.kernels.simd import LANES, aligned, at_least, at_most, load, splat, sqrt, store, total
+from moby_rnn.models.network import Network
+from moby_rnn.support import threads
+from moby_rnn.training.newton_schulz import orthogonalise
 
 BETA1, BETA2, MOMENTUM = 0.9, 0.99, 0.95
 TABLE_BOOST = 7.0  # few characters touch a row of a table, so Adam moves it faster

@@ -7,8 +7,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..models.network import size_of
-from .limits import check_size
+from moby_rnn.models.network import size_of
+from moby_rnn.training.limits import check_size
 
 EPOCHS = 16.0
 MIN_UPDATES = 200

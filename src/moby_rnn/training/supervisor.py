@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from .. import measure
-from ..errors import MobyError
-from ..models.base import Arrays
-from ..models.network import Network
-from ..text.alphabet import Alphabet
-from ..text.corpus import Passage
-from .checkpoints import Checkpoints
+from moby_rnn.models.base import Arrays
+from moby_rnn.models.network import Network
+from moby_rnn.scoring import scorer
+from moby_rnn.support.errors import MobyError
+from moby_rnn.text.alphabet import Alphabet
+from moby_rnn.text.corpus import Passage
+from moby_rnn.training.checkpoints import Checkpoints
 
 log = logging.getLogger(__name__)
 REPORTS = 20  # a validation and a checkpoint every 5%
@@ -138,7 +138,7 @@ class Supervisor:
         bits = figures.get("val_bits_per_char")
         if bits is None:
             sample = np.resize(self.train.ids[:64], (8, 8)).T  # short streams are quick
-            tally = measure.tally(measure.score(network, self.alphabet, [sample]))
+            tally = scorer.tally(scorer.score(network, self.alphabet, [sample]))
             bits = max(self._guessing, tally.bits_per_char)
         if not math.isfinite(bits):
             progress.stopped = "diverged"
@@ -166,10 +166,10 @@ class Supervisor:
 
     def _validate(self, network: Network) -> dict[str, float]:
         sample = self.validation.head(max(8192, min(self.most_chars, 2**25 // len(self.alphabet))))
-        tally = measure.exact(network, self.alphabet, sample)
+        tally = scorer.exact(network, self.alphabet, sample)
         figures = {"val_bits_per_char": tally.bits_per_char, "next_step_accuracy": tally.accuracy}
         if network.is_rbm:
-            figures["reconstruction_accuracy"] = measure.reconstruction_accuracy(
+            figures["reconstruction_accuracy"] = scorer.reconstruction_accuracy(
                 network, self.alphabet, sample.head(2048)
             )
         return figures

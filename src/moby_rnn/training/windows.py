@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..kernels.jit import kernel
-from ..text.alphabet import Alphabet
+from moby_rnn.kernels.jit import kernel
+from moby_rnn.text.alphabet import Alphabet
 
 FRESH_SHARE = 0.02  # of windows, in which the state is made fresh so that starting is learnt too
 

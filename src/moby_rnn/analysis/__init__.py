@@ -1,0 +1,1 @@
+"""Figures about a trained model: held-out metrics, copying and hidden states."""

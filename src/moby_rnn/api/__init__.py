@@ -1,0 +1,6 @@
+"""The library's public names: see docs/api.md."""
+
+from moby_rnn.api.model import Model, load
+from moby_rnn.api.training import evaluate, train
+
+__all__ = ["Model", "evaluate", "load", "train"]

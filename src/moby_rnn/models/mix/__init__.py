@@ -1,0 +1,1 @@
+"""A network, an n-gram and counts of the recent text under one gate."""

@@ -1,0 +1,115 @@
+"""The mix's experts, and the gate that combines them by weights that depend on the context.
+
+    score[k] = Σ_e w[e] · expert_e(k),        w = tanh(f·G1 + g1)·G2 + g2
+
+Six experts are ln p: the neural model's, and the n-gram's at several lengths of context. A weight
+can be negative: a long context over a short one is a ratio that holds what the neural model has not
+learnt. Four more are n-gram counts from the text read so far, as ln(1 + count / 4p).
+
+The features f say how sure each expert is, how far each agrees with the neural model, and how much
+evidence the n-grams have. Each is shifted and scaled to lie near ±1.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from moby_rnn.kernels.jit import inline, kernel
+from moby_rnn.kernels.maths import log, tanh
+from moby_rnn.kernels.simd import LANES, load, load_one, splat, store, total
+from moby_rnn.kernels.softmax import exponentiate
+from moby_rnn.models.mix import recency
+
+NGRAM_LENGTHS = (1, 3, 5, 7)  # and the n-gram's full length
+FITTED = len(NGRAM_LENGTHS) + 2
+EXPERTS = FITTED + len(recency.LENGTHS)
+FEATURES = 2 * EXPERTS
+
+
+class Gate(NamedTuple):
+    G1: np.ndarray
+    g1: np.ndarray
+    G2: np.ndarray
+    g2: np.ndarray
+
+
+def gate_shapes(hidden: int) -> dict[str, tuple[int, ...]]:
+    return {"G1": (FEATURES, hidden), "g1": (hidden,), "G2": (hidden, EXPERTS), "g2": (EXPERTS,)}
+
+
+class Advice(NamedTuple):
+    """What the gate is given for N characters, and what it makes of that."""
+
+    experts: np.ndarray  # (N, E, V)
+    features: np.ndarray  # (N, F)
+    hidden: np.ndarray  # (N, the gate's units)
+    shares: np.ndarray  # (N, E), w
+
+    @classmethod
+    def given(cls, gate: Gate, experts: np.ndarray, features: np.ndarray) -> "Advice":
+        rest = (np.empty((len(experts), len(bias)), np.float32) for bias in (gate.g1, gate.g2))
+        return cls(experts, features, *rest)
+
+
+@kernel
+def assess(advice: Advice, scores: np.ndarray, matched: np.ndarray, order: int) -> None:
+    """Fill in the experts and the features. The neural `scores` (N, V) become its probabilities.
+
+    The other experts' rows come with probabilities and counts. The n-gram, of this `order`, has
+    `matched` (N,) so many characters of each context.
+    """
+    for n in range(len(scores)):
+        experts, p, f = advice.experts[n], scores[n], advice.features[n]
+        doubt, overlap = f[:FITTED], f[FITTED - 1 :]  # each of these four is indexed by expert
+        occurrences, support = f[FITTED:], f[EXPERTS:]
+        top, mass = exponentiate(experts[0], p, 1.0)
+        log_mass, mean_log = math.log(mass), splat(0.0)
+        for k in range(0, len(p), LANES):
+            q, log_q = load(experts[0], k) * (1 / mass), load(p, k) - top - log_mass
+            store(p, k, q)
+            store(experts[0], k, log_q)
+            mean_log += q * log_q
+        doubt[0] = math.sqrt(abs(total(mean_log))) - 1
+        for e in range(1, FITTED):
+            mean_log, shared = splat(0.0), splat(0.0)
+            for k in range(0, len(p), LANES):
+                q = load(experts[e], k)
+                log_q = log(q)
+                store(experts[e], k, log_q)
+                mean_log += q * log_q
+                shared += q * load(p, k)
+            doubt[e] = math.sqrt(abs(total(mean_log))) - 1
+            overlap[e] = 3 * total(shared) - 1
+        f[2 * FITTED - 1] = 3 * matched[n] / order - 2
+        for e in range(FITTED, EXPERTS):
+            counts, shared = splat(0.0), splat(0.0)
+            for k in range(0, len(p), LANES):
+                counts += load(experts[e], k)
+                shared += load(experts[e], k) * load(p, k)
+            for k in range(0, len(p) if total(counts) else 0, LANES):  # no counts, no lift
+                store(experts[e], k, log(1.0 + load(experts[e], k) / (4.0 * load(p, k) + 1e-8)))
+            occurrences[e] = math.log(1 + total(counts)) - 0.5
+            support[e] = total(shared) / (total(counts) + 0.1)
+
+
+@inline
+def _affine(out: np.ndarray, x: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> None:
+    """out = x·matrix + bias, for a matrix that is too small or short-lived to be worth packing."""
+    for j in range(0, len(out), LANES):
+        sums = load(bias, j)
+        for i in range(len(x)):
+            sums += load_one(x, i) * load(matrix[i], j)
+        store(out, j, sums)
+
+
+@kernel
+def combine(scores: np.ndarray, gate: Gate, advice: Advice) -> None:
+    """Write the mix's scores (N, V), and the gate's part of the advice."""
+    for n in range(len(scores)):
+        hidden, shares = advice.hidden[n], advice.shares[n]
+        _affine(hidden, advice.features[n], gate.G1, gate.g1)
+        for j in range(0, len(hidden), LANES):
+            store(hidden, j, tanh(load(hidden, j)))
+        _affine(shares, hidden, gate.G2, gate.g2)
+        _affine(scores[n], shares, advice.experts[n], shares[:0])

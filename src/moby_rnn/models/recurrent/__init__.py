@@ -1,0 +1,1 @@
+"""Recurrent networks: layers of tanh, GRU or LSTM cells."""

@@ -1,0 +1,1 @@
+"""The probability that a model gives to a text."""

@@ -1,0 +1,144 @@
+"""Run a model over a text, in pieces of bounded size. Training and evaluation both use this."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from moby_rnn.models.base import Predictor, State
+from moby_rnn.models.network import Network
+from moby_rnn.models.rbm.gibbs import ClampedGibbs, reconstruct
+from moby_rnn.scoring.lanes import Lanes
+from moby_rnn.text.alphabet import Alphabet
+from moby_rnn.text.corpus import Passage, blocks_of
+
+_WINDOW = 2**18  # characters that are shared out among lanes
+
+Verdict = tuple[np.ndarray, State]  # a score (T, B, V) for each symbol, and the new state
+Judge = Callable[[np.ndarray, np.ndarray, State, int], Verdict]  # of inputs, ids, state and offset
+
+
+class Scores(NamedTuple):
+    """For each character of a piece of text."""
+
+    ids: np.ndarray
+    log_probs: np.ndarray  # natural
+    guesses: np.ndarray  # the likeliest symbol
+
+
+class Tally(NamedTuple):
+    chars: int = 0
+    nats: float = 0.0
+    right: int = 0
+
+    def plus(self, scores: Scores) -> "Tally":
+        return Tally(
+            self.chars + scores.ids.size,
+            self.nats - float(scores.log_probs.sum(dtype=np.float64)),
+            self.right + int((scores.guesses == scores.ids).sum()),
+        )
+
+    @property
+    def bits_per_char(self) -> float:
+        return self.nats / self.chars / math.log(2)
+
+    @property
+    def accuracy(self) -> float:
+        return self.right / self.chars
+
+
+def tally(pieces: Iterable[Scores]) -> Tally:
+    total = Tally()
+    for scores in pieces:
+        total = total.plus(scores)
+    return total
+
+
+def piece_size(alphabet: Alphabet) -> int:
+    """How many characters to predict at once: few enough for their scores to stay small."""
+    return max(16, min(2048, 2**20 // len(alphabet)))
+
+
+def windows(
+    alphabet: Alphabet, blocks: Iterable[np.ndarray], size: int = 0
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Cut blocks of ids, (T,) or (T, B), into (inputs, ids), each (T, B), from a fresh state.
+
+    An input is the id before the one that it helps to predict, never that id itself.
+    """
+    last = None
+    for block in filter(len, blocks):
+        columns = block.reshape(len(block), -1)
+        if last is None:
+            last = np.full((1, columns.shape[1]), len(alphabet))
+        for ids in blocks_of(columns, size or max(1, piece_size(alphabet) // columns.shape[1])):
+            yield alphabet.inputs(np.concatenate([last, ids[:-1]])), ids
+            last = ids[-1:]
+
+
+def score(
+    predictor: Predictor, alphabet: Alphabet, blocks: Iterable[np.ndarray], offset: int = 0
+) -> Iterator[Scores]:
+    """Score each character from those before it, with the state carried through."""
+
+    def predict(inputs: np.ndarray, _: np.ndarray, state: State, __: int) -> Verdict:
+        return predictor.predict(inputs, state)
+
+    return _walk(predictor, alphabet, blocks, offset, predict)
+
+
+def exact(predictor: Predictor, alphabet: Alphabet, passage: Passage) -> Tally:
+    """Score a passage as one stream."""
+    return tally(score(predictor, alphabet, [passage.ids], passage.offset))
+
+
+def reconstruction_accuracy(network: Network, alphabet: Alphabet, passage: Passage) -> float:
+    def show(inputs: np.ndarray, ids: np.ndarray, state: State, _: int) -> Verdict:
+        scores, __, state = reconstruct(network, inputs, ids, state)
+        return scores, state
+
+    return tally(_walk(network, alphabet, [passage.ids], passage.offset, show)).accuracy
+
+
+def gibbs_accuracy(sampler: ClampedGibbs, alphabet: Alphabet, passage: Passage) -> float:
+    def predict(inputs: np.ndarray, _: np.ndarray, state: State, offset: int) -> Verdict:
+        return sampler.scores(inputs, state, np.random.default_rng([*sampler.seed, offset]))
+
+    return tally(_walk(sampler.network, alphabet, [passage.ids], passage.offset, predict)).accuracy
+
+
+def _walk(
+    model: Predictor, alphabet: Alphabet, blocks: Iterable[np.ndarray], offset: int, judge: Judge
+) -> Iterator[Scores]:
+    state, lanes = None, Lanes(model.new_state, offset, model.suits_lanes)
+    for inputs, ids in windows(alphabet, blocks, _WINDOW):
+        scores = Scores(ids, np.empty(ids.shape, np.float32), np.empty(ids.shape, np.intp))
+        read = partial(_read, alphabet, judge, inputs, scores, lanes.offset)
+        state = lanes.run(read, len(ids), state or model.new_state(ids.shape[1], offset))
+        yield scores
+
+
+def _read(
+    alphabet: Alphabet,
+    judge: Judge,
+    inputs: np.ndarray,
+    out: Scores,
+    offset: int,
+    places: np.ndarray,
+    state: State,
+) -> State:
+    """Fill in some places (T, B) of the flattened `out`.
+
+    An unknown character is charged as the least likely symbol would be, so it never helps.
+    """
+    for at in blocks_of(places, max(1, piece_size(alphabet) // places.shape[1])):
+        ids = out.ids.take(at)
+        scores, state = judge(inputs.take(at), ids, state, offset + int(at[0, 0]))
+        unknown = ids == len(alphabet)
+        chosen = np.take_along_axis(scores, np.where(unknown, 0, ids)[..., None], 2)[..., 0]
+        chosen[unknown] = scores[unknown].min(axis=1)
+        out.log_probs.put(at, chosen)
+        out.guesses.put(at, scores.argmax(axis=2))
+    return state
