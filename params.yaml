@@ -1,39 +1,44 @@
 # Each key is described in docs/parameters.md.
 
-# Text
-corpus: data/moby.txt
-encoding: utf-8
-alphabet: folded # or verbatim
-lines: false # true for a list with one item a line
-val_fraction: 0.05
-test_fraction: 0.05
-
-# Model and training
-model: stack_rbm # one of the blocks below
-temporal_depth: 64
-context_size: 128
-num_seq: null # null is all
-random_seed: 0
-init_from: data/no_model # an empty file; name a model to continue from it
-
-# Evaluation
+# The original's constants
+temporal_depth: 64 # the window, and the number of RBMs in a stack
+context_size: 128 # hidden units
+num_seq: null # windows to train on; null is all
+n_gibbs: 3
+seed_text: Call me Ishmael.
 eval_chars: null # null is all
 pred_chars: null # null is all
 seq_idx: 42
+prj_name: moby_rnn
+work_dir: results
 
-# Sampling
+# Model
+model: stack_rbm # one of the blocks below
+random_seed: 0
+init_from: data/no_model # stands for none; name a model to continue from it
+
+# Text
+corpus: data/moby.txt # a file or a folder
+alphabet: folded # the original's 40 symbols; verbatim keeps every character
+lines: false # true for a list with one item a line
+column: null # of a CSV, TSV or JSON Lines file
+include: null # a folder's files, such as "*.txt"; null is all
+encoding: utf-8
+encoding_errors: strict # or replace
+
+# Held-out text
+val_fraction: 0.05
+test_fraction: 0.05
+val_corpus: data/no_model # stands for none; a file here replaces its fraction
+test_corpus: data/no_model
+
+# Samples
 sampler: exact # or gibbs, for RBMs
-n_gibbs: 3
-seed_text: Call me Ishmael.
 temperatures:
 - 0.5
 - 1.0
 - 1.5
 sample_length: 500
-
-# Files
-prj_name: moby_rnn
-work_dir: results
 
 # Recipes. Only the block that `model` names is used; `auto` suits the text and the width.
 stack_rbm:

@@ -28,7 +28,7 @@ ENV = os.environ | {
 
 def small(recipe, **changes):
     """Settings that train in a moment. The width is not a multiple of any vector's."""
-    settings = {"model": recipe, "context_size": 21, "temporal_depth": 8}
+    settings = {"model": recipe, "alphabet": "folded", "context_size": 21, "temporal_depth": 8}
     if recipe != "ngram":
         settings["epochs"] = 2
     return settings | changes

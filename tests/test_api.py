@@ -96,7 +96,7 @@ def test_gibbs_sampling_writes_text():
 
 def test_new_items_are_not_in_the_list(caplog):
     words = set(trained("ngram").normalise(TEXT).split())
-    model = moby_rnn.train("\n".join(sorted(words)), model="ngram", lines=True)
+    model = moby_rnn.train("\n".join(sorted(words)), model="ngram", lines=True, alphabet="folded")
     assert words & set(model.generate(length=2000).split())  # plain sampling does repeat them
     items = model.new_items(50, "s")
     assert len(set(items) - words) == 50

@@ -6,6 +6,7 @@ import pytest
 from conftest import ROOT
 
 from moby_rnn import MobyError
+from moby_rnn.api.training import settings_for
 from moby_rnn.recipes import build_settings, defaults
 from moby_rnn.settings import flatten, parse_overrides, parse_yaml
 
@@ -62,3 +63,19 @@ def test_only_the_chosen_block_counts():
     assert (
         build_settings({"model": "gru", "lstm.layers": 3, "gru": {"epochs": 2}}).block.layers == 1
     )
+
+
+def test_only_the_pipeline_folds_by_default():
+    assert defaults()["alphabet"] == "folded"
+    assert settings_for({}).alphabet == "verbatim"
+
+
+@pytest.mark.parametrize("key", ["val_corpus", "test_corpus", "init_from"])
+def test_no_file_can_be_null_or_the_placeholder(key):
+    for value in ("null", "data/no_model"):
+        assert build_settings(parse_overrides([f"{key}={value}"])) == build_settings({})
+
+
+def test_yaml_errors_give_the_line():
+    with pytest.raises(MobyError, match=r"params.yaml is not valid YAML \(line 3: "):
+        parse_yaml("a: 1\nb: 2\nseed_text: Call: me\n", "params.yaml")

@@ -151,6 +151,8 @@ def test_large_alphabets(symbols):
 
 
 def test_the_fresh_state_is_learnt():
-    model = moby_rnn.train(NOVEL[:60_000], model="shared_rbm", context_size=32, epochs=6)
+    model = moby_rnn.train(
+        NOVEL[:60_000], **small("shared_rbm", context_size=32, epochs=6, temporal_depth=64)
+    )
     figures = moby_rnn.evaluate(model, NOVEL[:60_000])
     assert figures["fresh_bits_per_char"] < figures["unigram_bits_per_char"] - 0.5

@@ -1,4 +1,4 @@
-"""Every setting, with its type, range and default. params.yaml repeats the defaults for DVC."""
+"""Every setting, with its type, its range and the default that params.yaml repeats for DVC."""
 
 import difflib
 from collections.abc import Iterable, Mapping
@@ -11,8 +11,7 @@ from msgspec import Meta
 
 from moby_rnn.support.errors import MobyError
 
-NO_MODEL = "data/no_model"  # an empty file: DVC needs `init_from` to name one
-
+NO_FILE = "data/no_model"  # stands for none, since each of DVC's dependencies must exist
 
 _count = Annotated[int, Meta(ge=1, le=2**40)]
 _positive = Annotated[float, Meta(gt=0, le=1e12)]
@@ -22,6 +21,9 @@ _auto = Literal["auto"]
 
 Text = Annotated[str, Meta(description="text")]
 Name = Annotated[str, Meta(min_length=1, description="a name or a path")]
+NameOrAll = Annotated[
+    Annotated[str, Meta(min_length=1)] | None, Meta(description="a name, or null for all")
+]
 Flag = Annotated[bool, Meta(description="true or false")]
 Index = Annotated[int, Meta(ge=0, description="a whole number from 0 up")]
 Count = Annotated[_count, Meta(description="a whole number from 1 up")]
@@ -45,7 +47,12 @@ class Settings:
     """The top-level keys, and the `block` that `model` names."""
 
     corpus: Name = "data/moby.txt"
+    val_corpus: Name = NO_FILE
+    test_corpus: Name = NO_FILE
+    include: NameOrAll = None
+    column: NameOrAll = None
     encoding: Name = "utf-8"
+    encoding_errors: Literal["strict", "replace"] = "strict"
     alphabet: Literal["folded", "verbatim"] = "folded"
     lines: Flag = False
     val_fraction: Share = 0.05
@@ -55,7 +62,7 @@ class Settings:
     context_size: Count = 128
     num_seq: CountOrAll = None
     random_seed: Index = 0
-    init_from: Name = NO_MODEL
+    init_from: Name = NO_FILE
     eval_chars: CountOrAll = None
     pred_chars: CountOrAll = None
     seq_idx: Index = 42
@@ -70,7 +77,8 @@ class Settings:
 
 
 KEYS = [item.name for item in fields(Settings) if item.name != "block"]
-TEXT_KEYS = {"corpus", "encoding", "init_from", "seed_text", "prj_name", "work_dir"}
+PATH_KEYS = "corpus", "val_corpus", "test_corpus", "init_from"  # the files that a run reads
+TEXT_KEYS = {*PATH_KEYS, "include", "column", "encoding", "seed_text", "prj_name", "work_dir"}
 
 
 def build(values: Mapping[str, Any], blocks: Mapping[str, Any] | None = None) -> Settings:
@@ -138,8 +146,8 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
 
 
 def _top_level(key: str, value: Any) -> Any:
-    if key == "init_from" and value is None:
-        value = NO_MODEL
+    if value is None and getattr(Settings(), key) == NO_FILE:
+        value = NO_FILE
     elif key in TEXT_KEYS and (type(value) in (int, float) or hasattr(value, "__fspath__")):
         value = str(value)  # DVC hands seed_text=1851 over as a number
     elif key == "temperatures" and type(value) in (int, float):

@@ -9,7 +9,7 @@ from moby_rnn.analysis import metrics
 from moby_rnn.api.model import Model, Place
 from moby_rnn.models.trained import Trained
 from moby_rnn.recipes.run import inherited, training
-from moby_rnn.settings import NO_MODEL, Settings
+from moby_rnn.settings import NO_FILE, Settings
 from moby_rnn.support.errors import MobyError
 from moby_rnn.text.corpus import Corpus, prepare
 from moby_rnn.text.reading import read_corpus, read_string
@@ -55,8 +55,8 @@ def evaluate(model: Model, text: Place, **settings: Any) -> dict[str, Any]:
 def settings_for(values: dict[str, Any]) -> Settings:
     """Checked settings. With `init_from`, the model's shape defaults to that model's."""
     path = recipes.build_settings({"init_from": values.get("init_from")}).init_from
-    if path == NO_MODEL:
-        return recipes.build_settings(values)
+    if path == NO_FILE:
+        return recipes.build_settings({"alphabet": "verbatim"} | values)
     parent = inherited(storage.load(Path(path)))
     if values.get("model", parent["model"]) != parent["model"]:
         return recipes.build_settings(values)  # training says what is wrong
@@ -74,4 +74,4 @@ def _corpus(text: Place | None, settings: Settings) -> Corpus:
 
 
 def load_parent(settings: Settings) -> Trained | None:
-    return None if settings.init_from == NO_MODEL else storage.load(Path(settings.init_from))
+    return None if settings.init_from == NO_FILE else storage.load(Path(settings.init_from))

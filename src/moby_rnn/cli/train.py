@@ -23,7 +23,7 @@ def train(corpus_path: Path, output: Path, overrides: tuple[str, ...], as_json: 
     \b
     Examples:
       moby-rnn train book.txt -o book.npz
-      moby-rnn train notes/ -o notes.npz -S model=lstm -S alphabet=verbatim
+      moby-rnn train notes/ -o notes.npz -S model=lstm
       moby-rnn train names.txt -o names.npz -S model=gru -S lines=true
       moby-rnn train sequel.txt -o both.npz -S init_from=book.npz -S epochs=2
     """
