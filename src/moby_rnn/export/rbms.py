@@ -1,5 +1,6 @@
-"""Write an RBM in Moby RNN's own layout: one plain RBM a position."""
+"""Write an RBM in the original's layout: one plain RBM a position."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,25 +8,30 @@ import numpy as np
 from moby_rnn.models.rbm.chain import Rbm
 from moby_rnn.models.trained import Trained
 from moby_rnn.support.errors import MobyError
-from moby_rnn.support.files import replacing
+from moby_rnn.support.files import replacing_all
 
 
 def export_rbms(model: Trained, folder: Path, name: str) -> list[Path]:
-    """Write `<name>-<t>-state.npz`. The visible layer is the context and then the character."""
+    """Write `<name>-<t>-state.npz`, in place of every file of an earlier export of that name."""
     if not isinstance(model.predictor, Rbm):
         raise MobyError(
             f"{model.settings['model']} is not a chain of RBMs: export a stack_rbm or a shared_rbm"
         )
-    weights = model.predictor.weights
-    paths = [folder / f"{name}-{t}-state.npz" for t in range(len(weights["W"]))]
-    for t, path in enumerate(paths):
-        with replacing(path) as stream:
-            np.savez(
-                stream,
-                W=np.vstack([weights["W"][t], weights["U"][t]]),
-                b_v=np.concatenate([weights["b_c"][t], weights["b_v"][t]]),
-                b_h=weights["b_h"][t],
-                fresh_context=np.exp(-np.logaddexp(0, -weights["fresh"])),
-                symbols=np.array(list(model.alphabet.symbols)),
-            )
+    shape, weights = model.predictor.dump()
+    prefix = folder / f"{name}-"
+    paths = [prefix.with_name(f"{prefix.name}{t}-state.npz") for t in range(shape["positions"])]
+    pattern = re.compile(re.escape(prefix.name) + r"(0|[1-9][0-9]*)-state\.npz")
+    earlier = [path for path in prefix.parent.glob("*-state.npz") if pattern.fullmatch(path.name)]
+    fresh_context = np.exp(-np.logaddexp(0, -weights["fresh"].astype(np.float64)))
+    with replacing_all(earlier) as create:
+        for t, path in enumerate(paths):
+            with create(path) as stream:
+                np.savez(  # the visible layer is the context and then the character
+                    stream,
+                    W=np.vstack([weights["W"][t], weights["U"][t]]),
+                    b_v=np.concatenate([weights["b_c"][t], weights["b_v"][t]]),
+                    b_h=weights["b_h"][t],
+                    fresh_context=fresh_context.astype(np.float32),
+                    symbols=np.array(list(model.alphabet.symbols)),
+                )
     return paths

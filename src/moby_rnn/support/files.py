@@ -1,15 +1,15 @@
-"""Writing files so that a kill or a full disk leaves the old one whole."""
+"""Writing files so that a kill or a full disk leaves the old one whole, and reading them back."""
 
 import json
+import math
 import os
-import shutil
-import tempfile
+import stat
 import tokenize
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -33,38 +33,82 @@ DAMAGE = (  # what zipfile, NumPy and `restore` raise for a file that is not as 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a temporary file that takes the place of `path` once it is complete."""
-    target = Path(os.path.realpath(path))  # write through a link, as `open` would
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-    check_writable(path)
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
+    with replacing_all([]) as create, create(path) as stream:
+        yield stream
+
+
+@contextmanager
+def replacing_all(old: Iterable[Path]) -> Iterator[Callable[[Path], AbstractContextManager]]:
+    """Yield an opener of files. Once all are complete, delete `old` and put them in place.
+
+    So a failure leaves the old set whole, and not even a kill leaves some of each.
+    """
+    written: dict[Path, tuple[Path, Path]] = {}
+
+    @contextmanager
+    def create(path: Path) -> Iterator[BinaryIO]:
+        check_writable(path)
+        with _blaming(path):
+            target = _target(path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            partial = _partial_in(target.parent)
+            written[path] = partial, target
             with partial.open("xb") as stream:
+                if target.exists():  # a private file stays private
+                    partial.chmod(stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-            if target.exists():
-                shutil.copymode(target, partial)  # a private file stays private
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise _unwritable(path, error) from None
+
+    try:
+        yield create
+        for path in old:
+            with _blaming(path):
+                (written[path][1] if path in written else path).unlink(missing_ok=True)
+        for path, (partial, target) in written.items():
+            with _blaming(path):
+                partial.replace(target)
+    finally:
+        for partial, _ in written.values():
+            with suppress(OSError):
+                partial.unlink()
 
 
 def check_writable(path: Path) -> None:
     """Fail now if `replacing(path)` would fail after the work is done."""
-    target = Path(os.path.realpath(path))
-    try:
+    with _blaming(path):
+        target = _target(path)
         if target.exists() and not target.is_file():
             raise MobyError(f"{path} is not a regular file: name a file to write")
-        tempfile.TemporaryFile(dir=next(up for up in target.parents if up.exists())).close()
+        # Not `tempfile`: on Windows it takes a denied folder for a name in use, and tries 2³¹ more.
+        probe = _partial_in(next((up for up in target.parents if up.exists()), target.parent))
+        probe.open("xb").close()
+        probe.unlink()
+
+
+def _partial_in(folder: Path) -> Path:
+    """A hidden, unused name for a file that is not yet complete."""
+    return folder / f".{uuid.uuid4().hex}.partial"
+
+
+def _target(path: Path) -> Path:
+    """Follow a link, as `open` would, unless it leads to a file that must not change.
+
+    An object in DVC's cache is such a file: it is named by its content, and read-only where the
+    disk has modes. The link itself is then replaced, as `dvc unprotect` does.
+    """
+    real = Path(os.path.realpath(path))
+    read_only = real.exists() and not real.stat().st_mode & stat.S_IWUSR
+    return path.absolute() if read_only or real.match("files/md5/??/*") else real
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise _unwritable(path, error) from None
-
-
-def _unwritable(path: Path, error: OSError) -> MobyError:
-    return MobyError(f"cannot write {path} ({error.strerror}): make room or choose another place")
+        cure = "make room or choose another place"
+        raise MobyError(f"cannot write {path} ({error.strerror}): {cure}") from None
 
 
 def write_bytes(path: Path, data: bytes) -> None:
@@ -88,7 +132,32 @@ def write_arrays(path: Path, header: Any, arrays: Mapping[str, np.ndarray]) -> N
 
 
 def read_arrays(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
-    """The header and the arrays of `write_arrays`. Each array's checksum is verified."""
-    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as saved:
-        header = json.loads(saved["header"].tobytes())
-        return header, {name: saved[name] for name in saved if name != "header"}
+    """The header and the arrays of `write_arrays`. A damaged file raises one of `DAMAGE`."""
+    with path.open("rb") as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                arrays = {
+                    member.filename.removesuffix(".npy"): _read_member(archive, member)
+                    for member in archive.infolist()
+                }
+        except (OSError, OverflowError) as error:  # from a seek to a damaged offset
+            raise zipfile.BadZipFile(error) from error
+    return json.loads(arrays.pop("header").tobytes()), arrays
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    # A zip's directory has no checksum, and a damaged length there hides the entries that follow.
+    if b"PK\x01\x02" in member.comment + member.extra:
+        raise zipfile.BadZipFile("the directory is damaged")
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile("NumPy does not compress in this way")
+    with archive.open(member) as stream:
+        # zipfile compares the CRC at a member's end, so go there before trusting any of it.
+        size = sum(map(len, iter(lambda: stream.read(2**20), b"")))
+        stream.seek(0)
+        np.lib.format.read_magic(stream)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        if stream.tell() + math.prod(shape) * dtype.itemsize != size:
+            raise ValueError(f"{member.filename} does not have the size that it claims")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)
