@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+from moby_rnn.support import machine
 from moby_rnn.support.errors import MobyError
 
 Item = TypeVar("Item")
@@ -23,8 +24,7 @@ def count() -> int:
     """The number of threads: MOBY_RNN_THREADS, or every core that this process may use."""
     wanted = os.environ.get("MOBY_RNN_THREADS")
     if not wanted:
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        return machine.cores()
     if not wanted.isdecimal() or int(wanted) < 1:
         raise MobyError(f"MOBY_RNN_THREADS is {wanted!r}: set it to 1 or more, or unset it")
     return int(wanted)
