@@ -5,7 +5,7 @@ import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,8 @@ from moby_rnn.text.reading import read_string
 
 MOBY_SYMBOLS = " !.?" + string.digits + string.ascii_uppercase
 MAX_SYMBOLS = 65_535
-OTHER_LETTERS_SHARE = 0.001  # above it, letters outside A–Z stay in a folded alphabet
+OTHER_LETTERS_SHARE = 0.001  # above it, other letters and digits stay in a folded alphabet
+MOST_ERASED = 0.2  # of the visible characters; folding takes under 0.05 of English prose
 SENTENCE_ENDS = "。！？．｡।॥؟۔։።፧།။។៕᠃᙮܀܁܂᱾꓿꯫"
 _UNSEEN, _INVISIBLE, _FOREIGN = -1, -2, -3  # marks in the table from code points to ids
 
@@ -33,6 +34,19 @@ def _is_mark(character: str) -> bool:
     return unicodedata.category(character)[0] == "M" and not selects_a_glyph
 
 
+def _is_visible(character: str) -> bool:
+    return unicodedata.category(character) not in ("Cc", "Cf") and not character.isspace()
+
+
+def _spared(counts: Counter[str]) -> set[str]:
+    """What folding keeps of a text with these upper-case characters."""
+    letters = {c for c in counts if c.isalnum()}
+    others = sum(counts[c] for c in letters.difference(MOBY_SYMBOLS))
+    if others <= OTHER_LETTERS_SHARE * sum(counts[c] for c in letters):
+        return set(MOBY_SYMBOLS)
+    return {*MOBY_SYMBOLS, *letters, *(c for c in counts if _is_mark(c) or c in SENTENCE_ENDS)}
+
+
 @dataclass(frozen=True)
 class Alphabet:
     """Ids run from 0 to V − 1. The id V stands for a character that the alphabet lacks."""
@@ -40,6 +54,7 @@ class Alphabet:
     symbols: str
     folded: bool
     lines: bool
+    erased_share: float = field(default=0.0, compare=False)  # of the text that `learn` was given
 
     def __post_init__(self) -> None:
         if len(self) > MAX_SYMBOLS:
@@ -49,19 +64,24 @@ class Alphabet:
             )
 
     @classmethod
-    def learn(cls, blocks: Iterable[str], folded: bool, lines: bool) -> "Alphabet":
-        """The alphabet of a corpus of tidy text."""
+    def learn(cls, blocks: Iterable[str], folded: bool, lines: bool, keep: str = "") -> "Alphabet":
+        """The alphabet of a corpus of tidy text, with the symbols to `keep`: a parent model's."""
         counts: Counter[str] = Counter()
         for block in blocks:
             tally = np.bincount(code_points(_upper(block) if folded else block))
             counts.update({chr(code): int(tally[code]) for code in np.flatnonzero(tally)})
-        symbols = set(MOBY_SYMBOLS if folded else counts) | set("\n" * lines)
-        if folded:
-            letters = {c for c in counts if c.isalpha()}
-            others = sum(counts[c] for c in letters - symbols)
-            if others > OTHER_LETTERS_SHARE * sum(counts[c] for c in letters):
-                symbols |= letters | {c for c in counts if _is_mark(c) or c in SENTENCE_ENDS}
-        return cls("".join(sorted(symbols)), folded, lines)
+        symbols = {*(_spared(counts) if folded else counts), *keep, *"\n" * lines}
+        visible = {c: count for c, count in counts.items() if _is_visible(c)}
+        erased = sum(count for c, count in visible.items() if c not in symbols)
+        return cls("".join(sorted(symbols)), folded, lines, erased / max(1, sum(visible.values())))
+
+    def check_erased(self) -> None:
+        """Refuse a corpus that folding would destroy."""
+        if self.erased_share > MOST_ERASED:
+            raise MobyError(
+                f"folding would erase {self.erased_share:.1%} of the text's visible characters, "
+                f"and the limit is {MOST_ERASED:.0%}: set alphabet=verbatim to keep them all"
+            )
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -183,7 +203,7 @@ class Alphabet:
             return self._ids.get(character, len(self))
         if character in "\u00ad\u200c\u200d\u2060":  # soft hyphens and joiners sit inside words
             return _INVISIBLE
-        return _FOREIGN if character.isalpha() or _is_mark(character) else self._ids[" "]
+        return _FOREIGN if character.isalnum() or _is_mark(character) else self._ids[" "]
 
     @cached_property
     def _ids(self) -> dict[str, int]:
