@@ -6,12 +6,12 @@ import sys
 import numpy as np
 import pytest
 import reference
-from conftest import ROOT, TEXT, run, small, trained
+from conftest import RECIPES, ROOT, TEXT, run, small, trained
 
 import moby_rnn
 from moby_rnn import MobyError
 from moby_rnn.analysis.copying import copying
-from moby_rnn.generation import sampling
+from moby_rnn.generation import beam
 from moby_rnn.support.files import read_arrays, write_arrays
 
 
@@ -42,6 +42,18 @@ def test_samples_depend_on_the_seed_and_not_on_their_company(recipe):
     assert {len(text) for text in many} == {304}
 
 
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_seed_gives_one_text_at_any_length_and_count(recipe):
+    model = trained(recipe)
+    whole = model.generate_many(35, "Call", length=1100, seed=7)
+    for length in 0, 1, 33, 1025:
+        wanted = [text[: 4 + length] for text in whole]
+        assert model.generate("Call", length, seed=7) == wanted[0]
+        assert "".join(model.stream("Call", length=length, seed=7)) == wanted[0]
+        for count in 2, 34:
+            assert model.generate_many(count, "Call", length=length, seed=7) == wanted[:count]
+
+
 def test_samples_follow_the_models_probabilities():
     model = trained("stack_rbm")
     drawn = [text[-1] for text in model.generate_many(5000, "the", length=1)]
@@ -61,7 +73,7 @@ def test_stop_text_ends_a_sample_wherever_it_falls():
 
 @pytest.mark.parametrize("recipe", ["stack_rbm", "ngram"])
 def test_a_wide_beam_finds_the_likeliest_text(recipe):
-    model = moby_rnn.train("abaacbbacab" * 30, alphabet="verbatim", **small(recipe))
+    model = moby_rnn.train("abaacbbacab" * 30, **small(recipe, alphabet="verbatim"))
     texts = ["b" + "".join(tail) for tail in itertools.product("abc", repeat=4)]
     best = max(model.log_probs(text).sum() for text in texts)
     assert model.log_probs(model.beam_search("b", 4, 81)).sum() == pytest.approx(best, abs=1e-5)
@@ -72,7 +84,7 @@ def test_a_beam_keeps_what_a_full_sort_would(rng):
     for rows, symbols, width in rng.integers(1, 60, (300, 3)):
         totals = rng.normal(-300, rng.choice([0.1, 10]), rows)
         log_probs = rng.normal(size=(rows, symbols)).astype("f")
-        parents, ids, values = sampling._best_steps(totals, log_probs, width)
+        parents, ids, values = beam._best_steps(totals, log_probs, width)
         every = totals[:, None] + log_probs
         np.testing.assert_array_equal(values, np.sort(every, axis=None)[::-1][:width])
         np.testing.assert_array_equal(values, every[parents, ids])

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from moby_rnn.analysis.copying import copying
 from moby_rnn.generation import sampling
+from moby_rnn.generation.items import new_items
+from moby_rnn.generation.options import Options
 from moby_rnn.models.trained import Trained
 from moby_rnn.settings import Settings
 from moby_rnn.text.corpus import Corpus
@@ -22,7 +24,7 @@ class Showcase:
 
 def showcase(model: Trained, corpus: Corpus, settings: Settings) -> Showcase:
     """Continue `seed_text`; for a list, make new items instead."""
-    base = sampling.Options(
+    base = Options(
         settings.sample_length,
         seed=settings.random_seed,
         sampler=settings.sampler,
@@ -33,7 +35,7 @@ def showcase(model: Trained, corpus: Corpus, settings: Settings) -> Showcase:
     for temperature in settings.temperatures:
         options, label = replace(base, temperature=temperature), f"T={temperature:g}"
         if model.alphabet.lines:
-            drawn[label] = "\n".join(sampling.new_items(model, "", options, LIST_ITEMS))
+            drawn[label] = "\n".join(new_items(model, "", options, LIST_ITEMS))
         else:
             drawn[label] = sampling.continuations(model, ids, options, range(1))[0]
 

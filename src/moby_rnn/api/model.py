@@ -10,6 +10,9 @@ import numpy as np
 from moby_rnn import storage
 from moby_rnn.export.rbms import export_rbms
 from moby_rnn.generation import sampling
+from moby_rnn.generation.beam import beam_search
+from moby_rnn.generation.items import new_items
+from moby_rnn.generation.options import OPTION_NAMES, Options
 from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer, texts
 from moby_rnn.settings import Count, Index, checked, suggest
@@ -116,14 +119,14 @@ class Model:
     def new_items(self, count: int, prompt: str = "", **options: Any) -> list[str]:
         """For a model of a list: different items that the list does not have."""
         count = checked("count", count, Index)
-        return list(sampling.new_items(self._trained, _text(prompt), _options(options), count))
+        return list(new_items(self._trained, _text(prompt), _options(options), count))
 
     def beam_search(
         self, prompt: str = "", length: int = 50, width: int = 16, stop: str = ""
     ) -> str:
         """The normalised prompt and the likeliest continuation found."""
-        options, width = sampling.Options(length, stop=stop), checked("width", width, Count)
-        return sampling.beam_search(self._trained, _text(prompt), options, width)
+        options, width = Options(length, stop=stop), checked("width", width, Count)
+        return beam_search(self._trained, _text(prompt), options, width)
 
 
 def load(path: Place) -> Model:
@@ -137,7 +140,7 @@ def _text(text: str) -> str:
     return text
 
 
-def _options(options: dict[str, Any]) -> sampling.Options:
-    for name in options.keys() - sampling.OPTION_NAMES:
-        raise MobyError(f"there is no option {name!r}: {suggest(name, sampling.OPTION_NAMES)}")
-    return sampling.Options(**options)
+def _options(options: dict[str, Any]) -> Options:
+    for name in options.keys() - OPTION_NAMES:
+        raise MobyError(f"there is no option {name!r}: {suggest(name, OPTION_NAMES)}")
+    return Options(**options)

@@ -33,12 +33,15 @@ def sample(model_path: Path, prompt: str, count: int | None, beam: int | None, *
     """
     from moby_rnn import storage
     from moby_rnn.generation import sampling
+    from moby_rnn.generation.beam import beam_search
+    from moby_rnn.generation.items import new_items
+    from moby_rnn.generation.options import Options
 
-    options, model = sampling.Options(**rest), storage.load(model_path)
+    options, model = Options(**rest), storage.load(model_path)
     if beam:
-        write(sampling.beam_search(model, prompt, options, beam).removesuffix("\n") + "\n")
+        write(beam_search(model, prompt, options, beam).removesuffix("\n") + "\n")
     elif model.alphabet.lines:
-        for item in sampling.new_items(model, prompt, options, 10 if count is None else count):
+        for item in new_items(model, prompt, options, 10 if count is None else count):
             write(item + "\n")
     else:
         for number in range(1 if count is None else count):
