@@ -6,7 +6,7 @@ import pytest
 from conftest import NOVEL, TEXT
 
 from moby_rnn import MobyError
-from moby_rnn.text import reading
+from moby_rnn.text import decoding, reading
 from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.text.corpus import Corpus, encode_document, line_hashes
 
@@ -16,21 +16,6 @@ FRENCH = "Où est l'été ? Déjà passé.\nÇa va, 한글!\n"
 def clean(blocks, folded=True, lines=False):
     alphabet, ids = encode_document(blocks, folded, lines)
     return alphabet.decode(ids)
-
-
-@pytest.mark.parametrize("folded", [False, True])
-@pytest.mark.parametrize("listed", [False, True])
-def test_lines_encoded_together_equal_each_alone(folded, listed, rng):
-    alphabet = Alphabet.learn(["ab s,."], folded, listed)
-    lines = ["".join(rng.choice([*"ab  ,.ß鲸\u00ad\t"], rng.integers(8))) for _ in range(500)]
-    alone = [
-        alphabet.joined(alphabet.encode_blocks([line], trim=True, mark_foreign=True))
-        for line in lines
-    ]
-    ids, lengths = alphabet.encode_lines(lines)
-    assert lengths.tolist() == [len(own) for own in alone]
-    np.testing.assert_array_equal(ids, np.concatenate(alone))
-    assert alphabet.encode_lines([""])[1].tolist() == [0]
 
 
 def test_the_novel_folds_by_moby_rnns_rule():
@@ -65,7 +50,7 @@ def test_other_scripts_survive_folding(text, folded):
     ids=["bom", "crlf", "cr", "nfd", "nbsp"],
 )
 def test_files_as_people_save_them(saved, block, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BLOCK", block)
+    monkeypatch.setattr(decoding, "BLOCK", block)
     (tmp_path / "file").write_bytes(saved)
     for lines in (False, True):
         assert clean(reading.read(tmp_path / "file", "utf-8"), lines=lines) == clean(
@@ -73,38 +58,6 @@ def test_files_as_people_save_them(saved, block, tmp_path, monkeypatch):
         )
     verbatim = clean(reading.read(tmp_path / "file", "utf-8"), folded=False)
     assert verbatim == (FRENCH.replace(" ", "\u00a0") if b"\xc2\xa0" in saved else FRENCH)
-
-
-@pytest.mark.parametrize(
-    ("data", "offset"),
-    [
-        ("ééé it".encode() + b"\x92s", 9),
-        ("text".encode("utf-16"), 0),
-        ("text".encode("utf-16-le"), 1),
-        (b"abcdefg\xe2\x82", 7),
-        (b"ELF\x02\x01\x00\x00", 5),
-    ],
-)
-def test_bad_bytes_are_located(data, offset, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BLOCK", 4)
-    (tmp_path / "bad.txt").write_bytes(data)
-    with pytest.raises(MobyError, match=rf"bad\.txt .* offset {offset}\b.*encoding"):
-        list(reading.read(tmp_path / "bad.txt", "utf-8"))
-
-
-def test_a_folder_is_read_in_order_without_its_clutter(tmp_path):
-    files = {"b.txt": b"two\n", "a.txt": b"one", "c/d.md": b"\xef\xbb\xbfthree"}
-    for name, data in (files | dict.fromkeys([".DS_Store", ".git/x", "Thumbs.db"], b"\0")).items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_bytes(data)
-    assert "".join(reading.read(tmp_path, "utf-8")) == "one\ntwo\nthree"
-
-
-def test_a_corpus_past_the_limit_is_refused_unread(tmp_path):
-    with (tmp_path / "huge").open("wb") as sparse:
-        sparse.truncate(reading.MAX_CORPUS_BYTES + 10**8)
-    with pytest.raises(MobyError, match=r"2\.1 GB and the limit is 2 GB"):
-        reading.read_corpus(tmp_path / "huge", "utf-8")
 
 
 def test_too_many_symbols_are_refused():

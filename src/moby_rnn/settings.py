@@ -31,6 +31,7 @@ CountOrAll = Annotated[_count | None, Meta(description="a whole number from 1 up
 CountOrAuto = Annotated[_count | _auto, Meta(description="a whole number from 1 up, or auto")]
 Layers = Annotated[int, Meta(ge=1, le=64, description="a whole number from 1 to 64")]
 Order = Annotated[int, Meta(ge=1, le=32, description="a whole number from 1 to 32")]
+GibbsSteps = Annotated[int, Meta(ge=1, le=10_000, description="a whole number from 1 to 10,000")]
 Positive = Annotated[_positive, Meta(description="a number above 0")]
 PositiveOrAuto = Annotated[_positive | _auto, Meta(description="a number above 0, or auto")]
 Amount = Annotated[_amount, Meta(description="a number from 0 up")]
@@ -67,7 +68,7 @@ class Settings:
     pred_chars: CountOrAll = None
     seq_idx: Index = 42
     sampler: Literal["exact", "gibbs"] = "exact"
-    n_gibbs: Count = 3
+    n_gibbs: GibbsSteps = 3
     seed_text: Text = "Call me Ishmael."
     temperatures: Temperatures = (0.5, 1.0, 1.5)
     sample_length: Index = 500

@@ -1,117 +1,180 @@
-"""Read a file, a folder or a stream as blocks of tidy text, in bounded memory."""
+"""Read whatever a user gives as blocks of tidy text: one mechanism for training and scoring."""
 
-import codecs
-import unicodedata
-from collections.abc import Iterable, Iterator
+import io
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from moby_rnn.support.errors import MobyError
+from moby_rnn.text import gutenberg, tables
+from moby_rnn.text.decoding import BLOCK, OPENERS, chunks, decode, inner_name, tidied, tidy
+from moby_rnn.text.folders import files_of
+from moby_rnn.text.names import refuse_file_name
 
-BLOCK = 1 << 20
+log = logging.getLogger(__name__)
 MAX_CORPUS_BYTES = 2_000_000_000
-_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}  # what file managers leave in folders
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+Source = str | os.PathLike[str] | Iterable[str] | BinaryIO  # a text, a path, items or a stream
 
 
-def files_of(path: Path) -> list[Path]:
-    """The file itself, or a folder's files in name order, without the hidden ones."""
-    if not path.exists():
-        raise MobyError(f"{path} does not exist: give the path of a text file or of a folder")
-    if not path.is_dir():
-        return [path]
+@dataclass
+class Reader:
+    """The settings of reading, and counts of what has been read, changed and left out."""
 
-    def visible(file: Path) -> bool:
-        parts = file.relative_to(path).parts
-        return not any(part.startswith(".") or part.lower() in _CLUTTER for part in parts)
+    encoding: str = "utf-8"
+    encoding_errors: str = "strict"
+    include: str | None = None
+    column: str | None = None
+    lines: bool = False
+    trim: bool = True  # whether to leave out Project Gutenberg's header and licence
+    files: int = 0
+    notes: Counter[str] = field(default_factory=Counter)
 
-    files = [file for file in path.rglob("*") if file.is_file() and visible(file)]
-    if not files:
-        raise MobyError(f"{path} holds no files: put text files in it, or name another folder")
-    return sorted(files, key=lambda file: unicodedata.normalize("NFC", file.as_posix()))
-
-
-def check_corpus_size(path: Path) -> None:
-    size = sum(file.stat().st_size for file in files_of(path))
-    if size > MAX_CORPUS_BYTES:
+    def read(self, source: Source) -> Iterator[str]:
+        if isinstance(source, os.PathLike):
+            return self._path(Path(source))
+        if isinstance(source, str):
+            refuse_file_name(source)
+            return self._content(read_string(source), "the text")
+        if isinstance(source, io.BufferedIOBase):
+            name = getattr(source, "name", None)
+            name = "standard input" if name == "<stdin>" else str(name or "the stream")
+            return self._bytes(iter(lambda: source.read1(BLOCK), b""), name)
+        if is_list(source):
+            return self._items(source)
         raise MobyError(
-            f"{path} holds {size / 1e9:.1f} GB and the limit is {MAX_CORPUS_BYTES / 1e9:.0f} GB: "
-            "train on a part of it"
+            f"the text is {type(source).__name__}: give a str, a pathlib.Path or a list of str"
         )
+
+    def read_corpus(self, source: Source) -> Iterator[str]:
+        """Like `read`, but refuse what cannot be trained on."""
+        if isinstance(source, os.PathLike):
+            check_corpus_size(Path(source), self.include)
+        elif isinstance(source, str):
+            refuse_file_name(source, corpus=True)
+        size = 0
+        for block in self.read(source):
+            try:
+                size += len(block.encode())
+            except UnicodeEncodeError as error:
+                block = self._without_surrogates(block, error.start)
+                size += len(block.encode())
+            if size > MAX_CORPUS_BYTES:
+                raise _too_large("the text")
+            yield block
+
+    def remarks(self) -> list[str]:
+        return [f"{note}: {count:,}" for note, count in self.notes.items() if count]
+
+    def _path(self, path: Path) -> Iterator[str]:
+        """Each file starts on a new line."""
+        open_line = False
+        for file in files_of(path, self.include, self.notes):
+            if open_line:
+                yield "\n"
+                open_line = False
+            self.files += 1
+            try:
+                for block in self._bytes(chunks(file), inner_name(file)):
+                    yield block
+                    open_line = not block.endswith("\n")
+            except MobyError as error:
+                if file == path:
+                    raise
+                raise MobyError(f"{error}. Or pick files with include, as in '*.txt'") from None
+
+    def _bytes(self, parts: Iterable[bytes], name: str) -> Iterator[str]:
+        blocks = decode(parts, name, self.encoding, self.encoding_errors, self.notes)
+        return self._content(tidy(blocks), name)
+
+    def _content(self, blocks: Iterator[str], name: str) -> Iterator[str]:
+        if self.column or name.lower().endswith(tables.SUFFIXES):
+            return self._items(tables.cells(_lines(blocks), name, self.column, self.notes))
+        return gutenberg.books(blocks, self.notes) if self.trim else blocks
+
+    def _items(self, items: Iterable[Any]) -> Iterator[str]:
+        """End each item with a line end. In a list, it can have no other."""
+        held, size = [], 0
+        for number, item in enumerate(items):
+            if not isinstance(item, str):
+                raise MobyError(f"item {number} is {type(item).__name__}: make every item a str")
+            text = tidied(item).removesuffix("\n")
+            if self.lines and "\n" in text:
+                self.notes["line ends inside items read as spaces"] += text.count("\n")
+                text = text.replace("\n", " ")
+            held.append(text + "\n")
+            if (size := size + len(text) + 1) >= BLOCK:
+                yield "".join(held)
+                held, size = [], 0
+        if held:
+            yield "".join(held)
+
+    def _without_surrogates(self, block: str, first: int) -> str:
+        if self.encoding_errors == "strict":
+            raise MobyError(
+                f"the text has the lone surrogate U+{ord(block[first]):04X}, which is half of a "
+                "character or a bad byte: mend it, or set encoding_errors=replace"
+            )
+        block, count = _SURROGATE.subn("\ufffd", block)
+        self.notes["bad characters read as U+FFFD"] += count
+        return block
+
+
+def read(source: Source, encoding: str = "utf-8", **options: Any) -> Iterator[str]:
+    """Yield the tidy text, and then log what was left out. The options are those of `Reader`."""
+    reader = Reader(encoding, **options)
+    yield from reader.read(source)
+    if remarks := reader.remarks():
+        log.info("%s", "; ".join(remarks))
 
 
 def read_corpus(path: Path, encoding: str) -> Iterator[str]:
-    """Like `read`, but refuse at once a corpus that is too large to train on."""
-    check_corpus_size(path)
-    return read(path, encoding)
-
-
-def read(path: Path, encoding: str) -> Iterator[str]:
-    """Yield the tidy text of a file or folder. Each file starts on a new line."""
-    open_line = False
-    for file in files_of(path):
-        if open_line:
-            yield "\n"
-            open_line = False
-        with file.open("rb") as stream:
-            for block in read_stream(stream, str(file), encoding):
-                yield block
-                open_line = not block.endswith("\n")
+    return Reader(encoding).read_corpus(path)
 
 
 def read_stream(stream: BinaryIO, name: str, encoding: str) -> Iterator[str]:
-    return tidy(_decode(stream, name, encoding))
+    return read(stream, encoding)
 
 
 def read_string(text: str) -> Iterator[str]:
+    """A string as it stands, but tidy."""
     return tidy(text[start : start + BLOCK] for start in range(0, len(text), BLOCK))
 
 
-def _decode(stream: BinaryIO, name: str, encoding: str) -> Iterator[str]:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    end = 0
-    while True:
-        data = stream.read(BLOCK)
-        start, end = end, end + len(data)
-        try:
-            text = decoder.decode(data, final=not data)
-        except UnicodeError as error:
-            # The decoder's offsets count the bytes that it held back from the block before.
-            offset = end - len(getattr(error, "object", data)) + getattr(error, "start", 0)
-            raise MobyError(
-                f"{name} is not valid {encoding} at byte offset {offset}: if it is text, set "
-                "encoding to the one it was saved in, such as cp1252, latin-1 or utf-16"
-            ) from None
-        if "\0" in text:
-            raise MobyError(
-                f"{name} has a NUL at byte offset {start + data.find(0)}, so it is binary or not "
-                f"{encoding}: use a plain text file, or set encoding, for example to utf-16-le"
-            )
-        yield text
-        if not data:
-            return
+def is_list(source: Any) -> bool:
+    others = str, bytes, bytearray, Mapping, io.IOBase
+    return isinstance(source, Iterable) and not isinstance(source, others)
 
 
-def tidy(blocks: Iterable[str]) -> Iterator[str]:
-    """Drop byte order marks, end lines with \\n and compose accents, wherever blocks are cut."""
-    held = ""
+def check_corpus_size(path: Path, include: str | None = None) -> None:
+    """Refuse a corpus that is too large before any of it is held in memory."""
+    size = 0
+    for file in files_of(path, include):
+        packed = file.suffix.lower() in OPENERS and file.is_file()  # a pipe can be read only once
+        for part in map(len, chunks(file)) if packed else [file.stat().st_size]:
+            if (size := size + part) > MAX_CORPUS_BYTES:
+                raise _too_large(path)
+
+
+def _too_large(name: object) -> MobyError:
+    limit = f"{MAX_CORPUS_BYTES / 1e9:.0f} GB"
+    return MobyError(f"{name} holds more than the limit of {limit} of text: train on a part of it")
+
+
+def _lines(blocks: Iterable[str]) -> Iterator[str]:
+    """Each line, with its end."""
+    held: list[str] = []
     for block in blocks:
-        text = held + block.replace("\ufeff", "")
-        cut = _last_safe_cut(text)
-        held = text[cut:]
-        if cut:
-            yield _tidied(text[:cut])
-    if held:
-        yield _tidied(held)
-
-
-def _last_safe_cut(text: str) -> int:
-    """The last place where neither a CRLF nor a letter and its marks would be parted."""
-    for cut in range(len(text) - 1, max(0, len(text) - 200), -1):
-        joins = unicodedata.category(text[cut])[0] == "M" or "\u1160" <= text[cut] <= "\u11ff"
-        if not joins and text[cut - 1] != "\r":
-            return cut
-    return 0 if len(text) <= 200 else len(text) - text.endswith("\r")
-
-
-def _tidied(text: str) -> str:
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+        *ended, rest = block.split("\n")
+        for end in ended:
+            yield "".join([*held, end, "\n"])
+            held = []
+        held.append(rest)
+    if last := "".join(held):
+        yield last
