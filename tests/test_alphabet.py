@@ -27,3 +27,19 @@ def test_folding_keeps_a_parents_symbols():
     child = Alphabet.learn([text], True, False, keep="ÉÑ")
     assert (child.symbols[-2:], child.erased_share) == ("ÉÑ", 0)
     assert child.decode(child.encode(text)).endswith(" CAFÉ")
+
+
+@pytest.mark.parametrize(
+    ("folded", "lines", "whole", "trimmed"),
+    [
+        (True, False, " STRASSE 鲸 AB ", "STRASSE 鲸 AB"),
+        (True, True, "\nSTRASSE 鲸\nAB ", "STRASSE 鲸\nAB\n"),
+        (False, True, "\n straße, 鲸 \n,\na\u00adb-", " straße, 鲸 \n,\na\u00adb-\n"),
+    ],
+)
+def test_a_text_is_normalised_alike_whole_and_in_blocks(folded, lines, whole, trimmed):
+    alphabet, text = Alphabet.learn(["ab"], folded, lines), "\n\n straße, 鲸 \n,\n\na\u00adb-"
+    assert alphabet.normalise(text) == whole
+    assert alphabet.encode(text)[whole.index("鲸")] == len(alphabet)
+    for cut in range(len(text)):
+        assert "".join(alphabet.normalise_blocks([text[:cut], text[cut:]])) == trimmed

@@ -23,10 +23,9 @@ STREAMS = 32  # samples in one thread's task
 
 def read_text(model: Trained, text: str, name: str = "prompt") -> np.ndarray:
     """The text's ids, with a warning if the model has not met some of its characters."""
-    ids = model.alphabet.encode(text, mark_foreign=True)
+    ids = model.alphabet.encode(text)
     if unknown := np.count_nonzero(ids == len(model.alphabet)):
         log.warning("the %s has %d characters that are not in the model's alphabet", name, unknown)
-        return model.alphabet.encode(text)
     return ids
 
 

@@ -20,7 +20,7 @@ Figures = dict[str, Any]
 
 def by_character(model: Trained, blocks: Iterable[str]) -> Iterator[scorer.Scores]:
     """Letters that a folded alphabet lacks count as unknown, not as a cheap space."""
-    ids = model.alphabet.encode_blocks(blocks, trim=True, mark_foreign=True)
+    ids = map(model.alphabet.ids_of, model.alphabet.normalise_blocks(blocks))
     return scorer.score(model.predictor, model.alphabet, ids)
 
 
@@ -74,7 +74,8 @@ def _each_line(model: Trained, group: list[str]) -> list[tuple[int, Figures]]:
     if len(group[0]) > _GROUP_CHARS:  # so it is alone, and is read block by block
         tally, unknown = _total(model, by_character(model, read_string(group[0])))
         return [(0, _figures(tally, unknown))] if tally.chars else []
-    ids, lengths = model.alphabet.encode_lines(group)
+    lines = ["".join(model.alphabet.normalise_blocks([line])) for line in group]
+    ids, lengths = model.alphabet.ids_of("".join(lines)), np.array(list(map(len, lines)))
     batches = _batches(lengths, scorer.piece_size(model.alphabet))
     parts = threads.each(partial(_side_by_side, model, ids, lengths), batches)
     return sorted(itertools.chain(*parts))

@@ -1,24 +1,25 @@
 """The symbols of a model, and the rule that turns any tidy text into their ids."""
 
+import re
 import string
-import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from moby_rnn.support.errors import MobyError
-from moby_rnn.text.reading import read_string
+from moby_rnn.text.decoding import tidied
 
 MOBY_SYMBOLS = " !.?" + string.digits + string.ascii_uppercase
 MAX_SYMBOLS = 65_535
 OTHER_LETTERS_SHARE = 0.001  # above it, other letters and digits stay in a folded alphabet
 MOST_ERASED = 0.2  # of the visible characters; folding takes under 0.05 of English prose
 SENTENCE_ENDS = "。！？．｡।॥؟۔։።፧།။។៕᠃᙮܀܁܂᱾꓿꯫"
-_UNSEEN, _INVISIBLE, _FOREIGN = -1, -2, -3  # marks in the table from code points to ids
+_JOINERS = "\u00ad\u200c\u200d\u2060"  # these and soft hyphens sit inside words
+_SPACES, _LINE_ENDS = re.compile("  +"), re.compile("\n\n+")
 
 
 def code_points(text: str) -> np.ndarray:
@@ -45,6 +46,16 @@ def _spared(counts: Counter[str]) -> set[str]:
     if others <= OTHER_LETTERS_SHARE * sum(counts[c] for c in letters):
         return set(MOBY_SYMBOLS)
     return {*MOBY_SYMBOLS, *letters, *(c for c in counts if _is_mark(c) or c in SENTENCE_ENDS)}
+
+
+class _Translation(dict[int, str | None]):
+    """A table for `str.translate`, which asks its rule once about each character."""
+
+    def __init__(self, rule: Callable[[str], str | None]) -> None:
+        self.rule = rule
+
+    def __missing__(self, code: int) -> str | None:
+        return self.setdefault(code, self.rule(chr(code)))
 
 
 @dataclass(frozen=True)
@@ -90,7 +101,7 @@ class Alphabet:
     def dtype(self) -> np.dtype:
         return np.min_scalar_type(len(self))
 
-    @property
+    @cached_property
     def restart(self) -> int:
         """The id after which the state is fresh: a list's line end, else -1."""
         return self.symbols.index("\n") if self.lines else -1
@@ -100,7 +111,7 @@ class Alphabet:
 
     def ids_in(self, other: "Alphabet") -> np.ndarray:
         """The id of each of our symbols in an alphabet that has them all."""
-        return np.array([other._ids[symbol] for symbol in self.symbols], other.dtype)
+        return other.ids_of(self.symbols)
 
     def inputs(self, before: np.ndarray) -> np.ndarray:
         """What a model reads to predict the symbols that follow these ids."""
@@ -109,114 +120,78 @@ class Alphabet:
     def decode(self, ids: np.ndarray) -> str:
         return self._code_points[ids].tobytes().decode("utf-32-le", "surrogatepass")
 
-    def encode(self, text: str, *, mark_foreign: bool = False) -> np.ndarray:
-        """The ids of any text, spaces at either end included."""
-        return self.joined(self.encode_blocks(read_string(text), mark_foreign=mark_foreign))
+    def ids_of(self, normalised: str) -> np.ndarray:
+        return self._ids.take(code_points(normalised), mode="clip")
+
+    def encode(self, text: str) -> np.ndarray:
+        """An id for each character of `normalise(text)`."""
+        return self.ids_of(self.normalise(text))
 
     def normalise(self, text: str) -> str:
-        """A text as the model sees it, one character for each id of `encode`."""
-        ids = self.encode(text)
-        known = ids < len(self)
-        if known.all():
-            return self.decode(ids)
-        raw = code_points("".join(read_string(text)))  # verbatim: only line ends are merged
-        codes = self._code_points[ids]
-        codes[~known] = raw[self._look_up(raw) == len(self)]
-        return codes.tobytes().decode("utf-32-le", "surrogatepass")
+        """Any text as the model sees it, with the spaces at its ends and its unknown letters."""
+        return self._normalised(tidied(text), self._folds)
+
+    def normalise_blocks(
+        self, blocks: Iterable[str], *, trim: bool = True, training: bool = False
+    ) -> Iterator[str]:
+        """The same for tidy text, wherever its blocks are cut.
+
+        `trim` treats the text as a whole document: no separator at either end, but a list's last
+        line is closed. For `training`, folding makes a space of a letter that the alphabet lacks.
+        """
+        held, started = "", False  # a separator, which the next block may continue
+        for block in blocks:
+            text = self._normalised(held + block, self._training_folds if training else self._folds)
+            body = text.rstrip(self.separators)
+            held = text[len(body) :]
+            if body:
+                yield body.lstrip(self.separators) if trim and not started else body
+                started = True
+        if last := "\n" * (self.lines and started) if trim else held:
+            yield last
+
+    def encode_blocks(self, blocks: Iterable[str], *, trim: bool = False) -> Iterator[np.ndarray]:
+        """The ids of a tidy text to train on."""
+        return map(self.ids_of, self.normalise_blocks(blocks, trim=trim, training=True))
 
     def joined(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
         return np.concatenate([np.empty(0, self.dtype), *blocks])
 
-    def encode_blocks(
-        self, blocks: Iterable[str], *, trim: bool = False, mark_foreign: bool = False
-    ) -> Iterator[np.ndarray]:
-        """The ids of tidy text, block by block.
+    @cached_property
+    def separators(self) -> str:
+        """A run of these is read as one: a line end if it has one."""
+        return " " * self.folded + "\n" * self.lines
 
-        `trim` treats the text as a whole document: no separator at either end, but a list's last
-        line is closed. Folding turns letters that the alphabet lacks into a space, unless
-        `mark_foreign` asks for the unknown id.
-        """
-        held = np.empty(0, np.int32)  # a separator, which the next block may continue
-        started = False
-        for block in blocks:
-            ids, _ = self._visible(block, mark_foreign)
-            ids = self._merge_separators(np.concatenate([held, ids]))
-            cut = len(ids) - int(self._separates[ids[-1:]].sum())
-            ids, held = ids[:cut], ids[cut:]
-            if trim and not started:
-                ids = ids[int(self._separates[ids[:1]].sum()) :]
-            if len(ids):
-                started = True
-                yield ids.astype(self.dtype)
-        if trim:
-            held = np.array([self.restart] if self.lines and started else [])
-        if len(held):
-            yield held.astype(self.dtype)
-
-    def encode_lines(self, lines: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """What `encode_blocks` with both options gives for each line, joined; and their lengths."""
-        ids, codes = self._visible("\n".join(["", *lines, ""]), mark_foreign=True)
-        ends = codes == ord("\n")
-        blank = self._separates[ids] | ends
-        line = np.cumsum(ends) - 1
-        solid = np.flatnonzero(~blank)
-        goes_on = np.diff(line[solid], append=len(lines)) == 0
-        kept = ~blank
-        kept[solid[goes_on] + 1] = True  # the first of a run of separators inside a line
-        if self.lines:
-            closing = solid[~goes_on] + 1
-            kept[closing], ids[closing], line[closing] = True, self.restart, line[closing - 1]
-        return ids[kept].astype(self.dtype), np.bincount(line[kept], minlength=len(lines))
-
-    def _visible(self, text: str, mark_foreign: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The ids and code points of the characters that count, before separators are merged."""
-        codes = code_points(_upper(text) if self.folded else text)
-        ids = self._look_up(codes)
+    def _normalised(self, text: str, folds: _Translation) -> str:
         if self.folded:
-            ids[ids == _FOREIGN] = len(self) if mark_foreign else self._ids[" "]
-            if not (visible := ids != _INVISIBLE).all():
-                return ids[visible], codes[visible]
-        return ids, codes
+            text = _SPACES.sub(" ", _upper(text).translate(folds))
+        if self.folded and self.lines:
+            text = text.replace(" \n", "\n").replace("\n ", "\n")
+        return _LINE_ENDS.sub("\n", text) if self.lines and "\n\n" in text else text
 
-    def _merge_separators(self, ids: np.ndarray) -> np.ndarray:
-        """Make each run of separators one: a line end if it has one."""
-        if not len(ids) or not (self.folded or self.lines):
-            return ids
-        separator = self._separates[ids]
-        first = np.concatenate([[True], ~(separator[1:] & separator[:-1])])
-        merged = ids[first]
-        if self.lines:
-            merged[np.cumsum(first)[ids == self.restart] - 1] = self.restart
-        return merged
+    def _fold_for_training(self, character: str) -> str | None:
+        return character if character in self.symbols else None if character in _JOINERS else " "
 
-    def _look_up(self, codes: np.ndarray) -> np.ndarray:
-        ids = self._table[codes]
-        unseen = ids == _UNSEEN
-        if not unseen.any():
-            return ids
-        for code in np.unique(codes[unseen]):
-            self._table[code] = self._classify(chr(code))
-        return self._table[codes]
-
-    def _classify(self, character: str) -> int:
-        if character in self._ids or not self.folded:
-            return self._ids.get(character, len(self))
-        if character in "\u00ad\u200c\u200d\u2060":  # soft hyphens and joiners sit inside words
-            return _INVISIBLE
-        return _FOREIGN if character.isalnum() or _is_mark(character) else self._ids[" "]
+    def _fold(self, character: str) -> str | None:
+        is_letter = character.isalnum() or _is_mark(character)
+        return character if is_letter else self._fold_for_training(character)
 
     @cached_property
-    def _ids(self) -> dict[str, int]:
-        return {symbol: index for index, symbol in enumerate(self.symbols)}
+    def _folds(self) -> _Translation:
+        return _Translation(self._fold)
 
     @cached_property
-    def _table(self) -> np.ndarray:
-        return np.full(sys.maxunicode + 1, _UNSEEN, np.int32)
+    def _training_folds(self) -> _Translation:
+        return _Translation(self._fold_for_training)
+
+    @cached_property
+    def _ids(self) -> np.ndarray:
+        """By code point. The last entry stands for all that are higher."""
+        codes = code_points(self.symbols)
+        ids = np.full(codes.max(initial=0) + 2, len(self), self.dtype)
+        ids[codes] = np.arange(len(self))
+        return ids
 
     @cached_property
     def _code_points(self) -> np.ndarray:
         return code_points(self.symbols + "\ufffd")
-
-    @cached_property
-    def _separates(self) -> np.ndarray:
-        return np.isin(self._code_points, code_points(" " * self.folded + "\n" * self.lines))
