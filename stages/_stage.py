@@ -1,6 +1,7 @@
 """What every stage script shares. Import this before moby_rnn."""
 
 import hashlib
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,9 +13,10 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
 try:
-    from moby_rnn.settings import KEYS, Settings, build, parse_yaml
+    from moby_rnn.settings import KEYS, PATH_KEYS, Settings, build, parse_yaml
     from moby_rnn.support.console import session
     from moby_rnn.support.errors import MobyError
+    from moby_rnn.support.privacy import refuse_exposed
 except ModuleNotFoundError as missing:
     sys.exit(f"error: {sys.executable} lacks {missing.name}: activate the environment (.venv)")
 
@@ -52,6 +54,9 @@ def stage() -> Iterator[Settings]:
         else:
             settings = build(_PARAMS)
             object.__delattr__(settings, "block")
+        # An experiment ends in a commit, so any stage of one may be the last chance to stop it.
+        if "${corpus}" in _DECLARED["deps"] or "DVC_EXP_NAME" in os.environ:
+            refuse_exposed(*(Path(getattr(settings, key)) for key in PATH_KEYS))
         for key in set(KEYS) - set(_DECLARED["params"]):
             object.__delattr__(settings, key)
         yield settings
