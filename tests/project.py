@@ -26,7 +26,7 @@ def metrics(root):
 
 def make_project(root):
     """Committed, with the results of a first `dvc repro`."""
-    for name in _PARTS.split():
+    for name in [*_PARTS.split(), *["plugins"] * (ROOT / "plugins").exists()]:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         if (ROOT / name).is_dir():
             shutil.copytree(ROOT / name, root / name, ignore=shutil.ignore_patterns("*.egg-info"))
@@ -39,9 +39,34 @@ def make_project(root):
     run("git", "config", "user.name", "test", cwd=root)
     run("git", "config", "user.email", "test@example.invalid", cwd=root)
     run("git", "add", "-A", cwd=root)
-    run("dvc", "repro", cwd=root)
+    assert "WARNING" not in run("dvc", "repro", cwd=root).err
+    commit(root)
+
+
+def moved_into_a_subfolder(root):
+    """The same project, committed below the top of its repository."""
+    parts = [path for path in root.iterdir() if path.name != ".git"]
+    (root / "inner").mkdir()
+    for path in parts:
+        path.rename(root / "inner" / path.name)
+    commit(root)
+    return root / "inner"
+
+
+def commit(root):
     run("git", "add", "-A", cwd=root)
-    run("git", "commit", "-qm", "Start", cwd=root)
+    run("git", "commit", "-qm", "Commit", cwd=root)
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def experiments(root):
+    listing = run("git", "for-each-ref", "--format=%(refname)", "refs/exps/??/**", cwd=root).out
+    return sorted(ref.rpartition("/")[2] for ref in listing.split())
 
 
 def stages_run(done):

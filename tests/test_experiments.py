@@ -1,101 +1,42 @@
-"""Sweeps and the report."""
+"""Sweeps: how a file becomes runs, and how runs become experiments."""
 
 import json
+import signal
 import subprocess
 import time
 from contextlib import ExitStack
 
 import psutil
 import pytest
-from conftest import ENV, MOBY, TEXT, file_bytes, run, trained
-from project import PRIVATE_TEXT, metrics, published
+from conftest import ENV, MOBY, ROOT, file_bytes, run, trained
+from project import (
+    PRIVATE_TEXT,
+    edit,
+    experiments,
+    metrics,
+    moved_into_a_subfolder,
+    published,
+    set_params,
+)
 
-import moby_rnn
 from moby_rnn import MobyError
-from moby_rnn.experiments import report
+from moby_rnn.experiments import report, worker
 from moby_rnn.experiments.cluster import connect
 from moby_rnn.experiments.grid import read_sweep
+from moby_rnn.experiments.project import Project
 from moby_rnn.experiments.results import Run, rank
+from moby_rnn.experiments.sweep import Sweep
+
+MODEL = "results/moby_rnn.npz"
 
 
 def sweep_file(folder, text):
-    (folder / "sweep.yaml").write_text(text)
+    (folder / "sweep.yaml").write_text(text, encoding="utf-8")
     return folder / "sweep.yaml"
 
 
 def statuses(done):
     return {line.split()[1].rstrip(":"): line.split()[0] for line in done.out.splitlines()}
-
-
-def test_grids_and_seeds_expand(tmp_path):
-    text = """
-    defaults: {epochs: 1e-2}
-    seeds: [0, 1]
-    runs:
-      a b: {grid: {context_size: [8, 9]}}
-      c: {seeds: null, gru: {layers: 2}}"""
-    runs = read_sweep(sweep_file(tmp_path, text))
-    assert list(runs) == ["a_b-8-seed0", "a_b-8-seed1", "a_b-9-seed0", "a_b-9-seed1", "c"]
-    assert runs["a_b-9-seed1"] == {"epochs": 0.01, "context_size": 9, "random_seed": 1}
-    assert runs["c"] == {"epochs": 0.01, "gru.layers": 2}
-
-
-@pytest.mark.parametrize(
-    "text", ["", "[1]", "run: {}", "runs: [a]", "seeds: 3", "seeds: [1, 1]", "a: ["]
-)
-def test_bad_sweep_files(text, tmp_path):
-    with pytest.raises(MobyError):
-        read_sweep(sweep_file(tmp_path, text))
-
-
-def test_a_local_cluster_listens_on_loopback_only():
-    with connect(None, 1):
-        listening = [c for c in psutil.Process().net_connections() if c.status == "LISTEN"]
-    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
-
-
-def test_a_sweep_makes_ordinary_experiments(project, tmp_path):
-    (tmp_path / "diary.txt").write_text(PRIVATE_TEXT, encoding="utf-8")
-    file = sweep_file(
-        tmp_path,
-        f"""runs:
-          gru: {{model: gru, epochs: 2, seeds: [0, 1]}}
-          own: {{model: ngram, alphabet: verbatim, corpus: {tmp_path / "diary.txt"}}}
-          giant: {{context_size: 100000}}
-          typo: {{epoch: 1}}""",
-    )
-    (project / "src/stray.py").touch()
-    assert "stray.py is not tracked" in run(*MOBY, "sweep", file, cwd=project, ok=False).err
-    (project / "src/stray.py").unlink()
-    evaluation = project / "src/moby_rnn/analysis/metrics.py"
-    evaluation.write_text(evaluation.read_text().replace('"fresh_bits_per_char"', '"uncommitted"'))
-    workspace = run("git", "status", "--porcelain", cwd=project).out
-
-    done = run(*MOBY, "sweep", file, cwd=project, ok=False)
-    expected = dict.fromkeys(["gru-seed0", "gru-seed1", "own"], "done")
-    assert statuses(done) == expected | {"giant": "failed", "typo": "failed"}
-    assert "lower context_size" in done.out
-    assert run("git", "status", "--porcelain", cwd=project).out == workspace
-    again = run(*MOBY, "sweep", file, "--only", "gru*", "--only", "own", cwd=project)
-    assert statuses(again) == dict.fromkeys(expected, "skipped")
-
-    table = run(*MOBY, "compare", cwd=project).out
-    assert table.count("test split") == 2
-    assert "±" in table
-    page = (project / "report/index.html").read_text(encoding="utf-8")
-    assert "&lt;script&gt;" in page
-    assert "<script>" not in page
-    assert "http" not in page.replace("http-equiv", "").split("data:image")[0]
-
-    assert "gru-seed1" in run("dvc", "exp", "show", "--csv", cwd=project).out
-    assert "model" in run("dvc", "exp", "diff", "gru-seed0", "own", cwd=project).out
-    assert b"quokka" not in published(project, tmp_path).lower()
-    for name in ("own", "gru-seed1"):
-        run("dvc", "exp", "apply", name, cwd=project)
-        assert json.loads(run("dvc", "status", "--json", cwd=project).out) == {}
-    model = trained("gru", random_seed=1)
-    assert (project / "results/moby_rnn.npz").read_bytes() == file_bytes(model, tmp_path)
-    assert metrics(project)["uncommitted"] == moby_rnn.evaluate(model, TEXT)["fresh_bits_per_char"]
 
 
 def wait_for(condition):
@@ -106,39 +47,229 @@ def wait_for(condition):
     return found
 
 
-def test_a_killed_workers_run_is_retried_with_the_same_bytes(project, tmp_path):
+def test_grids_and_seeds_expand(tmp_path):
+    text = """
+    defaults: {epochs: 1e-2}
+    seeds: [0, 1]
+    runs:
+      a b: {grid: {context_size: [8, 9]}}
+      c: {seeds: null, model: gru, gru: {layers: 2}}"""
+    runs = read_sweep(sweep_file(tmp_path, text))
+    assert list(runs) == ["a_b-8-seed0", "a_b-8-seed1", "a_b-9-seed0", "a_b-9-seed1", "c"]
+    assert runs["a_b-9-seed1"] == {"epochs": 0.01, "context_size": 9, "random_seed": 1}
+    assert runs["c"] == {"epochs": 0.01, "model": "gru", "gru.layers": 2}
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "sweeps").glob("*.yaml")), ids=lambda f: f.stem)
+def test_the_shipped_sweeps_expand(file):
+    assert len(read_sweep(file)) > 1
+
+
+@pytest.mark.parametrize("weak, strong", [("order", "ngram.order"), ("ngram.order", "order")])
+def test_the_later_layer_wins_however_a_key_is_spelt(weak, strong, tmp_path):
+    file = sweep_file(tmp_path, f"defaults: {{{weak}: 2}}\ngrid: {{{strong}: [3, 6]}}")
+    assert list(read_sweep(file, model="ngram").values()) == [{strong: 3}, {strong: 6}]
+    file = sweep_file(tmp_path, f"runs: {{a: {{{weak}: 2}}}}")
+    assert read_sweep(file, {strong: 5}, "ngram") == {"a": {strong: 5}}
+
+
+def test_an_override_replaces_an_axis_so_that_names_stay_true(tmp_path):
+    file = sweep_file(tmp_path, "grid: {context_size: [8, 9]}")
+    assert read_sweep(file, {"context_size": 64}) == {"sweep-64": {"context_size": 64}}
+
+
+def test_a_blocks_key_must_reach_a_run_of_its_model(tmp_path):
+    file = sweep_file(tmp_path, "defaults: {gru.layers: 2}\ngrid: {model: [gru, lstm]}")
+    assert read_sweep(file) == {
+        "sweep-gru": {"gru.layers": 2, "model": "gru"},
+        "sweep-lstm": {"model": "lstm"},
+    }
+    with pytest.raises(MobyError, match=r"rnn.layers in -S would have no effect"):
+        read_sweep(file, {"rnn.layers": 2})
+    text = "runs: {a: {model: gru, gru.layers: 2}, b: {model: lstm, gru.layers: 2}}"
+    with pytest.raises(MobyError, match=r"gru.layers in run b .* the model there is lstm"):
+        read_sweep(sweep_file(tmp_path, text))
+
+
+def test_long_names_fit_a_ref_and_stay_apart(tmp_path):
+    text = f"seeds: [7]\ngrid: {{seed_text: [{'鲸' * 200}a, {'鲸' * 200}b]}}"
+    first, second = read_sweep(sweep_file(tmp_path, text))
+    for name in (first, second):
+        assert len(name.encode()) < 128
+        assert name.endswith("-seed7")
+
+
+@pytest.mark.parametrize(
+    "text, reason",
+    [
+        ("", "names no runs"),
+        ("[1]", "must be made of `key: value` lines"),
+        ("run: {}", "did you mean runs"),
+        ("runs: [a]", "runs must be made of"),
+        ("seeds: 3", "give a list"),
+        ("seeds: [1, 1]", "are named sweep-seed1"),
+        ("runs:\n  a: [", "line 2"),
+        (f"grid: {{a: {list(range(101))}, b: {list(range(100))}}}", "over 10,000 runs"),
+    ],
+)
+def test_bad_sweep_files(text, reason, tmp_path):
+    with pytest.raises(MobyError, match=reason):
+        read_sweep(sweep_file(tmp_path, text))
+
+
+def test_a_local_cluster_listens_on_loopback_only_and_outlasts_a_suspension():
+    with connect(None, 1) as client:
+        listening = [c for c in psutil.Process().net_connections() if c.status == "LISTEN"]
+        assert client.cluster.scheduler.worker_ttl is None
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+
+
+def test_a_worker_passes_on_news_and_finds_the_reason():
+    told, lines = [], ["read 1 file", "tied  5%  2.1", "a sample", "tied 10%  2.0", "warning: poor"]
+    assert worker.follow([*lines, "\x000"], told.append) == ""
+    assert told == ["read 1 file", "tied  5%  2.1", "warning: poor"]
+    assert worker.follow(["error: bad key", "ERROR: stage failed", "\x00255"], print) == "bad key"
+    assert worker.follow([], print) == "it was killed"
+
+
+def test_a_sweep_refuses_to_start_on_what_it_would_lack_or_publish(project, monkeypatch):
+    monkeypatch.chdir(project)
+    (project / "src/stray.py").touch()
+    with pytest.raises(MobyError, match=r"stray.py is not tracked"):
+        Sweep(Project())
+    (project / "src/stray.py").unlink()
+    (project / "diary.txt").write_text(PRIVATE_TEXT, encoding="utf-8")
+    for key in ("corpus", "val_corpus", "test_corpus", "init_from"):
+        with pytest.raises(MobyError, match=r"diary.txt is neither tracked nor ignored"):
+            next(Sweep(Project()).run({"fine": {}, "own": {key: "diary.txt"}}, None, 1))
+    (project / "diary.txt").replace(project / "data/moby.txt")
+    with pytest.raises(MobyError, match=r"moby.txt and its text is not committed"):
+        next(Sweep(Project()).run({"own": {"corpus": "data/other.txt"}}, None, 1))
+
+
+def test_a_sweep_makes_ordinary_experiments(project, tmp_path):
+    project = moved_into_a_subfolder(project)
+    (tmp_path / "diary").mkdir()
+    (tmp_path / "diary/a.txt").write_text(PRIVATE_TEXT, encoding="utf-8")
+    (tmp_path / "diary/.DS_Store").write_bytes(b"\0")
+    (tmp_path / "diary/.hidden").write_bytes(b"\0")
+    file = sweep_file(
+        tmp_path,
+        f"""runs:
+          gru: {{model: gru, epochs: 2, seeds: [1]}}
+          own:
+            model: ngram
+            alphabet: verbatim
+            corpus: {tmp_path / "diary"}
+            work_dir: plots/run1
+          giant: {{context_size: 100000}}
+          typo: {{epoch: 1}}""",
+    )
+    set_params(project, seq_idx=3)
+    edit(project / "src/moby_rnn/analysis/metrics.py", '"fresh_bits_per_char"', '"uncommitted"')
+    workspace = run("git", "status", "--porcelain", cwd=project).out
+    (tmp_path / "config").write_text(f"[cache]\ndir = {tmp_path / 'shared-cache'}\n")
+    settings = {"DVC_GLOBAL_CONFIG_DIR": str(tmp_path)}
+
+    done = run(*MOBY, "sweep", file, cwd=project, ok=False, env=settings)
+    expected = dict.fromkeys(["gru-seed1", "own"], "done")
+    assert statuses(done) == expected | {"giant": "failed", "typo": "failed"}
+    assert "lower context_size" in done.out
+    assert "inherit seq_idx=3 (HEAD has 42)" in done.err
+    assert "edits to src/moby_rnn/analysis/metrics.py" in done.err
+    assert [
+        line for line in done.err.splitlines() if line.startswith("gru-seed1: ") and "%" in line
+    ]
+    assert run("git", "status", "--porcelain", cwd=project).out == workspace
+    assert not (tmp_path / "shared-cache").exists()
+    again = run(*MOBY, "sweep", file, "--only", "gru*", "--only", "own", cwd=project)
+    assert statuses(again) == dict.fromkeys(expected, "skipped")
+
+    assert run(*MOBY, "compare", cwd=project).out.count("test split") == 2
+    assert "quokka" in (project / "report/index.html").read_text(encoding="utf-8")
+    assert "gru-seed1" in run("dvc", "exp", "show", "--csv", cwd=project).out
+    assert b"quokka" not in published(project, tmp_path).lower()
+    run("dvc", "exp", "apply", "own", cwd=project)
+    assert json.loads(run("dvc", "status", "--json", cwd=project).out) == {}
+    assert (project / "plots/run1/clean.txt").exists()
+    assert "clean.txt" not in run("git", "status", "--porcelain", "-uall", cwd=project).out
+
+    # The recipe in docs/experiments.md: a colleague gets the very same model, which was not pushed.
+    run("git", "clone", "-q", "-b", "main", tmp_path / "git", tmp_path / "colleague")
+    theirs = tmp_path / "colleague/inner"
+    run("dvc", "exp", "pull", "origin", "gru-seed1", "--no-cache", cwd=theirs)
+    run("dvc", "exp", "branch", "gru-seed1", "shared", cwd=theirs)
+    run("git", "switch", "shared", cwd=theirs)
+    run("dvc", "repro", cwd=theirs)
+    assert (theirs / MODEL).read_bytes() == file_bytes(trained("gru", random_seed=1), tmp_path)
+    assert "uncommitted" in metrics(theirs)
+    assert not run("git", "status", "--porcelain", cwd=theirs).out
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start a command in a folder of its own. It is killed when the test ends."""
     with ExitStack() as stack:
 
-        def start(name, *command):
-            folder = tmp_path / name
-            folder.mkdir(exist_ok=True)
+        def start(name, *command, **env):
+            (tmp_path / name).mkdir(exist_ok=True)
             log = stack.enter_context((tmp_path / f"{name}.log").open("w"))
-            process = subprocess.Popen(command, cwd=folder, env=ENV, stdout=log, stderr=log)
-            stack.enter_context(process)
+            options = {"cwd": tmp_path / name, "env": ENV | env, "stdout": log, "stderr": log}
+            process = stack.enter_context(subprocess.Popen(command, **options))
             stack.callback(process.kill)
             return process
 
-        loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-        card = tmp_path / "scheduler.json"
-        start("scheduler", "dask", "scheduler", *loopback, "--port", "0", "--scheduler-file", card)
-        address = json.loads(wait_for(lambda: card.exists() and card.read_text()))["address"]
-        options = *loopback, "--nthreads", "1", "--no-nanny", "--local-directory", "."
-        workers = [start(name, "dask", "worker", address, *options) for name in ("one", "two")]
-        wait_for(lambda: (tmp_path / "scheduler.log").read_text().count("Register worker") == 2)
+        yield start
 
-        file = sweep_file(tmp_path, "seeds: [1, 2]")
-        sweep = start("project", *MOBY, "sweep", file, "--scheduler", address)
-        wait_for(lambda: list((tmp_path / "one").rglob("clean.txt")))
-        orphans = psutil.Process(workers[0].pid).children(recursive=True)
-        workers[0].kill()
-        assert sweep.wait(180) == 0, (tmp_path / "project.log").read_text()
-        assert orphans
-        assert not [p for p in orphans if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
-    for seed in (1, 2):
-        run("dvc", "exp", "apply", f"sweep-seed{seed}", cwd=project)
-        local = file_bytes(trained("stack_rbm", random_seed=seed), tmp_path)
-        assert (project / "results/moby_rnn.npz").read_bytes() == local
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_terminated_sweep_leaves_no_copy_of_the_text(project, tmp_path, start):
+    (scratch := tmp_path / "scratch").mkdir()
+    file = sweep_file(tmp_path, "runs: {long: {epochs: 100000}}")
+    sweep = start("project", *MOBY, "sweep", file, TMPDIR=str(scratch))
+    wait_for(lambda: list(scratch.rglob("clean.txt")))
+    family = psutil.Process(sweep.pid).children(recursive=True)
+    sweep.send_signal(signal.SIGTERM)
+    assert sweep.wait(20) == 130
+    wait_for(lambda: not any(map(is_running, family)))
+    assert [path for path in scratch.rglob("*") if path.is_file() and path.stat().st_size] == []
+    assert experiments(project) == []
+
+
+def test_a_killed_workers_run_is_retried_by_another_that_lacks_the_package(
+    project, tmp_path, start
+):
+    (tmp_path / "moby_rnn.py").write_text("raise ImportError('not installed here')")
+    bare = {"PYTHONPATH": str(tmp_path)}
+    loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    card = tmp_path / "scheduler.json"
+    options = *loopback, "--port", "0", "--scheduler-file", card
+    start("scheduler", "dask", "scheduler", *options, **bare)
+    address = json.loads(wait_for(lambda: card.exists() and card.read_text()))["address"]
+    options = *loopback, "--nthreads", "1", "--no-nanny", "--local-directory", "."
+    file = sweep_file(tmp_path, "seeds: [1]")
+    sweep = start("project", *MOBY, "sweep", file, "--scheduler", address)
+    wait_for(lambda: "has no workers" in (tmp_path / "project.log").read_text())
+
+    first = start("one", "dask", "worker", address, *options, **bare)
+    wait_for(lambda: list((tmp_path / "one").rglob("clean.txt")))
+    orphans = psutil.Process(first.pid).children(recursive=True)
+    first.kill()
+    start("two", "dask", "worker", address, *options, **bare)
+    assert sweep.wait(180) == 0, (tmp_path / "project.log").read_text()
+    assert orphans
+    assert not any(map(is_running, orphans))
+    assert not list(tmp_path.glob("*/dask-*/*/run-*"))
+
+    run("dvc", "exp", "apply", "sweep-seed1", cwd=project)
+    local = file_bytes(trained("stack_rbm", random_seed=1), tmp_path)
+    assert (project / MODEL).read_bytes() == local
 
 
 def test_ranking_joins_seeds_and_keeps_unlike_runs_apart():

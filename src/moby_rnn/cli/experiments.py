@@ -1,6 +1,7 @@
 """moby-rnn sweep and moby-rnn compare"""
 
 import fnmatch
+import signal
 from pathlib import Path
 
 import click
@@ -33,16 +34,18 @@ def sweep(
     from moby_rnn.experiments.sweep import Sweep
     from moby_rnn.settings import parse_overrides
 
-    changes = parse_overrides(overrides)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # leave no copy of the text behind
+    prepared = Sweep(Project())
+    planned = read_sweep(file, parse_overrides(overrides), prepared.params["model"])
     runs = {
-        name: settings | changes
-        for name, settings in read_sweep(file).items()
+        name: changes
+        for name, changes in planned.items()
         if any(fnmatch.fnmatchcase(name, pattern) for pattern in only or "*")
     }
     if not runs:
         raise MobyError(f"no run in {file} matches --only: check the pattern")
     failed = 0
-    for result in Sweep(Project()).run(runs, scheduler, jobs):
+    for result in prepared.run(runs, scheduler, jobs):
         write(f"{result.status:8}{result.name}{result.detail and ': '}{result.detail}\n")
         failed += result.status == "failed"
     if failed:

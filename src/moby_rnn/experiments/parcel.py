@@ -12,42 +12,37 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from moby_rnn import recipes
-from moby_rnn.settings import KEYS, flatten
+from moby_rnn.experiments.grid import Changes, merged
+from moby_rnn.experiments.project import Project
+from moby_rnn.settings import KEYS, NO_FILE, PATH_KEYS, flatten
 from moby_rnn.support.errors import MobyError
-from moby_rnn.support.privacy import refuse_exposed
+from moby_rnn.text.folders import files_of
 from moby_rnn.text.reading import check_corpus_size
-
-_PATH_KEYS = "corpus", "init_from"
-
-
-def is_local(path: str) -> bool:
-    """Whether a path stays inside the project, and so means the same on a worker."""
-    return not PurePath(path).anchor and ".." not in PurePath(path).parts
 
 
 @dataclass(frozen=True)
 class Data:
-    """A corpus or a parent model."""
+    """A text or a parent model: just the files that a run reads, with links to files followed."""
 
     path: str  # as the user gave it
     place: str  # on the worker
     archive: bytes
+    digest: str
+    lock_entry: dict[str, Any]  # of the user's own file or folder, which may hold more
 
     @classmethod
-    def pack(cls, path: str) -> "Data":
+    def pack(cls, project: Project, path: str, include: str | None) -> "Data":
         source = Path(path)
-        refuse_exposed(source)
-        check_corpus_size(source)
-        outside = f"data/outside/{hashlib.sha256(path.encode()).hexdigest()[:12]}"
-        place = path if is_local(path) else outside
+        check_corpus_size(source, include)
+        folder = hashlib.sha256(repr((path, include)).encode()).hexdigest()[:12]
+        place = f"data/inputs/{folder}/{source.absolute().name.strip('.') or 'text'}"
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
-            # Hidden files too: DVC hashes them, and the lock must match the user's folder.
-            for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
-                if file.is_file() and ".git" not in file.relative_to(source).parts:
-                    name = Path(place, file.relative_to(source)).as_posix()
-                    archive.writestr(zipfile.ZipInfo(name), file.read_bytes())
-        return cls(path, place, buffer.getvalue())
+            for file in files_of(source, include):
+                name = Path(place, file.relative_to(source)).as_posix()
+                archive.writestr(zipfile.ZipInfo(name), file.read_bytes())
+        data = buffer.getvalue()
+        return cls(path, place, data, hashlib.sha256(data).hexdigest(), project.lock_entry(path))
 
 
 @dataclass(frozen=True)
@@ -55,40 +50,59 @@ class Parcel:
     key: str  # a hash of the code, the data and the settings
     params: bytes  # params.yaml, for the experiment
     worker_params: bytes  # the same, with the data's places on the worker
-    data: list[Data]
+    data: dict[str, Data]  # by the setting that names it
 
     @classmethod
     def pack(
-        cls, base: bytes, changes: dict[str, Any], code_id: str, data_for: Callable[[str], Data]
+        cls,
+        base: bytes,
+        changes: Changes,
+        code_id: str,
+        data_for: Callable[[str, str | None], Data],
     ) -> "Parcel":
-        params = YAML().load(base)
-        settings = recipes.build_settings(flatten(YAML(typ="safe").load(base)) | changes)
-        if not is_local(settings.work_dir):
+        params, values = YAML().load(base), flatten(YAML(typ="safe").load(base))
+        model = str((values | changes).get("model"))
+        settings = recipes.build_settings(merged(model, values, changes))
+        work_dir = PurePath(settings.work_dir)
+        if work_dir.anchor or ".." in work_dir.parts:
             raise MobyError(f"work_dir is {settings.work_dir}: keep it inside the project")
+        block = asdict(settings.block)
+        params.setdefault(settings.model, block)  # a plug-in's recipe may have none yet
         for key in changes:
-            block, _, name = key.rpartition(".")
             if key in KEYS:
                 params[key] = getattr(settings, key)
-            elif block in recipes.names() and block != settings.model:
-                params[block][name] = changes[key]
             else:
-                params[settings.model][name] = getattr(settings.block, name)
-        data = [data_for(getattr(settings, key)) for key in _PATH_KEYS]
-        digest = hashlib.sha256(json.dumps([code_id, asdict(settings)]).encode())
-        for item in data:
-            digest.update(item.archive)
+                name = key.rpartition(".")[2]
+                params[settings.model][name] = block[name]
+        data = {
+            key: data_for(path, None if key == "init_from" else settings.include)
+            for key in PATH_KEYS
+            if (path := getattr(settings, key)) != NO_FILE
+        }
+        digests = [item.digest for item in data.values()]
+        key = hashlib.sha256(json.dumps([code_id, asdict(settings), digests]).encode()).hexdigest()
         for_experiment = _dump(params)
-        params.update({key: item.place for key, item in zip(_PATH_KEYS, data, strict=True)})
-        return cls(digest.hexdigest()[:20], for_experiment, _dump(params), data)
+        params.update({name: item.place for name, item in data.items()})
+        return cls(key[:20], for_experiment, _dump(params), data)
+
+    def with_own_paths(self, message: str) -> str:
+        for item in self.data.values():
+            message = message.replace(item.place, item.path)
+        return message
 
     def lock_for_home(self, lock: bytes) -> bytes:
-        """A worker's dvc.lock, with the user's own paths."""
-        paths, document = {item.place: item.path for item in self.data}, YAML().load(lock)
+        """A run's dvc.lock, as DVC would have written it beside the user's own files."""
+        document = YAML().load(lock)
+        own = {name: item for item in self.data.values() for name in (item.place, item.path)}
         for stage in document["stages"].values():
-            for dep in stage["deps"]:
-                dep["path"] = paths.get(dep["path"], dep["path"])
-            values = stage["params"]["params.yaml"]
-            values.update({key: paths[values[key]] for key in _PATH_KEYS if key in values})
+            deps = [
+                dict(own[dep["path"]].lock_entry) if dep["path"] in own else dep
+                for dep in stage.get("deps", [])
+            ]
+            if deps:
+                stage["deps"] = sorted(deps, key=lambda dep: dep["path"])
+            values = stage.get("params", {}).get("params.yaml", {})
+            values.update({key: item.path for key, item in self.data.items() if key in values})
         return _dump(document)
 
 

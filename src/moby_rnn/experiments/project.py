@@ -4,20 +4,21 @@ A DVC experiment is a commit on top of a baseline, under refs/exps/<baseline>/<n
 """
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from moby_rnn.settings import parse_yaml
 from moby_rnn.support.errors import MobyError
 from moby_rnn.support.files import write_bytes
 
-CODE = "dvc.yaml", "src", "stages"  # what decides a run's results, beside settings and data
+CODE = "dvc.yaml", "plugins", "src", "stages"  # what decides results, beside settings and data
 
 
 class Experiment(NamedTuple):
@@ -31,9 +32,13 @@ class Project:
     """The project in the current folder."""
 
     def __init__(self) -> None:
-        if not all(Path(name).exists() for name in ("dvc.yaml", "params.yaml", ".dvc", ".git")):
+        if not all(Path(name).exists() for name in ("dvc.yaml", "params.yaml", ".dvc")):
             raise MobyError("this is not a Moby RNN checkout: run the command at the top of one")
-        self.head = self.text("rev-parse", "HEAD")
+        self.prefix = self.text("rev-parse", "--show-prefix")  # of a project in a subfolder
+        try:
+            self.head = self.text("rev-parse", "--verify", "HEAD")
+        except MobyError:
+            raise MobyError("experiments stand on a commit: `git commit` the project") from None
 
     def git(self, *args: str, data: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         environment = {**os.environ, **(env or {})}
@@ -46,7 +51,10 @@ class Project:
         return self.git(*args, **options).decode(errors="replace").strip()
 
     def read(self, commit: str, path: str) -> bytes:
-        return self.git("cat-file", "blob", f"{commit}:{path}")
+        return self.git("cat-file", "blob", f"{commit}:./{path}")
+
+    def read_yaml(self, commit: str, path: str) -> Any:
+        return parse_yaml(self.read(commit, path).decode("utf-8-sig", "replace"), path)
 
     def code_id(self, tree: str) -> str:
         return self.text("ls-tree", tree, "--", *CODE)
@@ -65,7 +73,7 @@ class Project:
             )
         with self._spare_index() as env:
             shutil.copy2(self.text("rev-parse", "--git-path", "index"), env["GIT_INDEX_FILE"])
-            self.git("add", "--update", env=env)
+            self.git("add", "--update", ".", env=env)
             return self.text("write-tree", env=env)
 
     def experiments(self) -> list[Experiment]:
@@ -86,19 +94,64 @@ class Project:
             self.git("read-tree", tree, env=env)
             for path, data in files.items():
                 blob = self.text("hash-object", "-w", "--stdin", data=data)
-                self.git("update-index", "--add", "--cacheinfo", "100644", blob, path, env=env)
+                entry = "100644", blob, self.prefix + path
+                self.git("update-index", "--add", "--cacheinfo", *entry, env=env)
             tree = self.text("write-tree", env=env)
         commit = self.text("commit-tree", tree, "-p", self.head, "-m", subject)
         self.git("update-ref", f"refs/exps/{self.head[:2]}/{self.head[2:]}/{name}", commit, "")
 
-    @cached_property
-    def cache(self) -> Path:
+    @contextmanager
+    def _dvc(self) -> Iterator[Any]:
         try:
+            from dvc.exceptions import DvcException
             from dvc.repo import Repo
         except ModuleNotFoundError:
             raise MobyError("DVC is missing: run pip install -e '.[pipeline]'") from None
-        with Repo() as repo:
+        try:
+            with Repo() as repo:
+                yield repo
+        except DvcException as error:
+            raise MobyError(f"DVC failed: {error}") from None
+
+    @cached_property
+    def cache(self) -> Path:
+        with self._dvc() as repo:
             return Path(repo.cache.local_cache_dir)
+
+    def lock_entry(self, path: str) -> dict[str, Any]:
+        """What dvc.lock would say of this input."""
+        with self._dvc() as repo:
+            from dvc.dependency import loads_from
+            from dvc.stage import Stage
+
+            (dep,) = loads_from(Stage(repo), [path])
+            dep.save()
+            sizes = {key: value for key, value in dep.meta.to_dict().items() if key != "isdir"}
+            return {"path": path, "hash": "md5", "md5": dep.hash_info.value, **sizes}
+
+    def outputs_in_git(self, tree: str) -> list[str]:
+        """dvc.lock, and the outputs that dvc.yaml keeps out of the cache."""
+        return ["dvc.lock"] + [
+            path
+            for stage in self.read_yaml(tree, "dvc.yaml")["stages"].values()
+            for kind in ("outs", "metrics", "plots")
+            for output in stage.get(kind, [])
+            for path, flags in (output.items() if isinstance(output, dict) else ())
+            if not flags.get("cache", True)
+        ]
+
+    def ignore_files(self, tree: str, outputs: Iterable[str]) -> dict[str, bytes]:
+        """The .gitignore files that DVC would write beside these cached outputs."""
+        files: dict[str, bytes] = {}
+        with self._dvc() as repo:
+            exposed = [PurePosixPath(p) for p in outputs if not repo.scm.is_ignored(p)]
+        for output in exposed:
+            path = str(output.with_name(".gitignore"))
+            if path not in files:
+                has_one = self.text("ls-tree", tree, "--", path)
+                files[path] = self.read(tree, path) + b"\n" if has_one else b""
+            files[path] += b"/%s\n" % re.sub(r"([][*?\\ ])", r"\\\1", output.name).encode()
+        return files
 
     def add_to_cache(self, files: Mapping[str, bytes]) -> None:
         for name, data in files.items():
@@ -112,7 +165,8 @@ class Project:
     def outputs(self, lock: bytes) -> dict[str, Path]:
         """Where the cache would hold each output that a dvc.lock lists."""
         stages = parse_yaml(lock.decode(), "dvc.lock")["stages"].values()
-        return {out["path"]: self.cached(out["md5"]) for stage in stages for out in stage["outs"]}
+        outs = (out for stage in stages for out in stage.get("outs", []))
+        return {out["path"]: self.cached(out["md5"]) for out in outs}
 
     def cached(self, md5: str) -> Path:
         return self.cache / "files" / "md5" / md5[:2] / md5[2:]

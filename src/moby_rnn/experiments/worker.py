@@ -1,94 +1,139 @@
 """What a Dask worker does with one run: `dvc repro` in a folder of its own.
 
-This module travels to the worker by value, so it imports nothing from the package. The worker
-needs only the project's dependencies.
+This module travels to the worker as source text, so it imports nothing from the package and
+returns only built-in types. The worker needs only the project's dependencies.
 """
 
 import io
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import zipfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-# Standard input closes when the worker dies, however it dies, and the run then ends too.
-_REPRO = """
-import os, signal, sys, threading
+PROGRESS = re.compile(r"\S+ +\d+%")  # how training's reports begin
+PROGRESS_SECONDS = 10
 
-def end_with_worker():
-    os.read(0, 1)
-    os.killpg(0, signal.SIGKILL) if hasattr(os, "killpg") else os._exit(1)
+# The keeper owns the run and its folder. Its standard input closes when the worker is done or
+# dead, however it died, and it then leaves no process and no copy of the text behind. DVC must
+# not inherit that input: on Windows, a process cannot start while another is reading it.
+_KEEPER = r"""
+import contextlib, os, shutil, signal, subprocess, sys, threading
+import psutil
 
-threading.Thread(target=end_with_worker, daemon=True).start()
-from dvc.cli import main
-sys.exit(main(["repro"]))
+signal.signal(signal.SIGTERM, lambda *_: None)  # Slurm sends it to every process of a job
+scratch = sys.argv[1]
+if sys.stdin.readline():
+    dvc = subprocess.Popen(
+        [sys.executable, "-m", "dvc", "repro"],
+        cwd=os.path.join(scratch, "project"),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=sys.stdout,
+    )
+    end = lambda: os.write(1, b"\n\0%d\n" % dvc.wait())
+    threading.Thread(target=end, daemon=True).start()
+    sys.stdin.read()
+    while family := psutil.Process().children(recursive=True):
+        for process in family:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(family, timeout=1)
+for folder, _, files in os.walk(scratch):
+    for name in files:  # Windows will not remove DVC's read-only objects
+        with contextlib.suppress(OSError):
+            os.chmod(os.path.join(folder, name), 0o600)
+shutil.rmtree(scratch, ignore_errors=True)
 """
 
 
-class Outcome(NamedTuple):
-    error: str  # empty if the run succeeded
-    files: dict[str, bytes]  # for git
-    cache: dict[str, bytes]  # for DVC's cache
-    seconds: float = 0
+def run(archives: list[bytes], params: bytes, wanted: list[str], topic: str, name: str) -> Any:
+    """Unpack the zipped code and data, and run the pipeline with these parameters.
 
-
-def belongs_in_git(path: str) -> bool:
-    return path == "dvc.lock" or path.startswith(("metrics/", "plots/"))
-
-
-def run(archives: list[bytes], params: bytes) -> Outcome:
-    """Unpack the zipped code and data, and run the pipeline with these parameters."""
+    Return the `error`, or else the `wanted` `files`, the files of DVC's `cache` and the `seconds`.
+    What the stages say is published under the `topic`.
+    """
     from dask.system import CPU_COUNT
-    from distributed import get_worker
+    from distributed import Reschedule, get_worker
 
     worker, start = get_worker(), time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="run-", dir=worker.local_directory) as scratch:
-        root = Path(scratch, "project")
+    scratch = tempfile.mkdtemp(prefix="run-", dir=worker.local_directory)
+    root = Path(scratch, "project")
+    env = {"MOBY_RNN_THREADS": str(max(1, CPU_COUNT // worker.state.nthreads)), **os.environ}
+    env |= {
+        "PATH": str(Path(sys.executable).parent) + os.pathsep + env.get("PATH", ""),
+        "PYTHONIOENCODING": "utf-8",
+        "DVC_ROOT": str(root),
+        # The machine's own DVC settings could put the cache, and so the text, somewhere else.
+        "DVC_GLOBAL_CONFIG_DIR": str(Path(scratch, "config")),
+        "DVC_SYSTEM_CONFIG_DIR": str(Path(scratch, "config")),
+        "DVC_SITE_CACHE_DIR": str(Path(scratch, "site")),
+    }
+    with subprocess.Popen(
+        [sys.executable, "-P", "-c", _KEEPER, scratch],
+        env=env,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+    ) as keeper:
+        assert keeper.stdin and keeper.stdout
         for archive in archives:
             zipfile.ZipFile(io.BytesIO(archive)).extractall(root)
         (root / "params.yaml").write_bytes(params)
         (root / ".dvc/config").write_text(
             "[core]\nno_scm = true\nanalytics = false\ncheck_update = false\n"
         )
-        env = {"MOBY_RNN_THREADS": str(max(1, CPU_COUNT // worker.state.nthreads)), **os.environ}
-        env |= {
-            "PATH": str(Path(sys.executable).parent) + os.pathsep + env.get("PATH", ""),
-            "GIT_CEILING_DIRECTORIES": scratch,
-            "DVC_SITE_CACHE_DIR": str(Path(scratch, "site")),
+        print("start", file=keeper.stdin, flush=True)
+        threading.Thread(target=_end_with, args=(worker, keeper), daemon=True).start()
+        if error := follow(keeper.stdout, lambda line: worker.log_event(topic, [name, line])):
+            if _is_closing(worker):
+                raise Reschedule
+            return {"error": error}
+        cache = root / ".dvc/cache"
+        cached = {p.relative_to(cache).as_posix(): p for p in cache.rglob("*") if p.is_file()}
+        return {
+            "files": {path: (root / path).read_bytes() for path in wanted},
+            "cache": {path: file.read_bytes() for path, file in cached.items()},
+            "seconds": time.monotonic() - start,
         }
-        with (
-            Path(scratch, "log").open("w+", errors="replace") as log,
-            subprocess.Popen(
-                [sys.executable, "-c", _REPRO],
-                cwd=root,
-                env=env,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            ) as process,
+
+
+def _is_closing(worker: Any) -> bool:
+    return worker.status.name in ("closing", "closed")
+
+
+def _end_with(worker: Any, keeper: Any) -> None:
+    """A worker that is told to close would otherwise wait for its run."""
+    while keeper.poll() is None and not _is_closing(worker):
+        time.sleep(0.1)
+    keeper.stdin.close()
+
+
+def follow(output: Iterable[str], tell: Callable[[str], None]) -> str:
+    """Pass on what was read, the warnings and some of the progress. Return why the run failed."""
+    lines, told_at, ended_well = [], None, False
+    for line in filter(None, map(str.rstrip, output)):
+        if line.startswith("\0"):  # the keeper's last word: DVC's exit code
+            ended_well = line == "\x000"
+            break
+        lines.append(line)
+        if PROGRESS.match(line):
+            if told_at is None or time.monotonic() - told_at > PROGRESS_SECONDS:
+                told_at = time.monotonic()
+                tell(line)
+        elif line.startswith("warning: ") or (
+            told_at is None and not line.lower().startswith("error: ")
         ):
-            if process.wait():
-                log.seek(0)
-                return Outcome(_reason(log.read()), {}, {})
-        files = {name: path for name, path in _files(root).items() if belongs_in_git(name)}
-        cache = _contents(_files(root / ".dvc/cache"))
-        return Outcome("", _contents(files), cache, time.monotonic() - start)
-
-
-def _reason(log: str) -> str:
-    """A stage's own one-line error, or else the end of the log."""
-    lines = [line for line in log.splitlines() if line.strip()]
+            tell(line)
+    if ended_well:
+        return ""
     own = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
     return own[-1] if own else "\n".join(lines[-12:]) or "it was killed"
-
-
-def _files(folder: Path) -> dict[str, Path]:
-    return {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
-
-
-def _contents(files: dict[str, Path]) -> dict[str, bytes]:
-    return {name: path.read_bytes() for name, path in files.items()}
