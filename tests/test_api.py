@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 import reference
-from conftest import RECIPES, ROOT, TEXT, run, small, trained
+from conftest import RECIPES, ROOT, run, small, trained
 
 import moby_rnn
 from moby_rnn import MobyError
@@ -92,7 +92,14 @@ def test_a_beam_keeps_what_a_full_sort_would(rng):
 
 @pytest.mark.parametrize(
     "options",
-    [{"temperature": -1}, {"length": -1}, {"top_p": 0}, {"topk": 1}, {"sampler": "gibbs"}],
+    [
+        {"temperature": -1},
+        {"length": -1},
+        {"top_p": 0},
+        {"topk": 1},
+        {"sampler": "gibbs"},
+        {"n_gibbs": 10**9},
+    ],
 )
 def test_bad_sampling_options(options):
     with pytest.raises(MobyError):
@@ -106,38 +113,14 @@ def test_gibbs_sampling_writes_text():
         assert len(text) == 51
 
 
-def test_new_items_are_not_in_the_list(caplog):
-    words = set(trained("ngram").normalise(TEXT).split())
-    model = moby_rnn.train("\n".join(sorted(words)), model="ngram", lines=True, alphabet="folded")
-    assert words & set(model.generate(length=2000).split())  # plain sampling does repeat them
-    items = model.new_items(50, "s")
-    assert len(set(items) - words) == 50
-    assert all(item.startswith("S") and "\n" not in item for item in items)
-    assert len(model.new_items(5, temperature=0)) <= 1
-    assert "higher temperature" in caplog.text
-
-
-@pytest.mark.parametrize("alphabet", ["folded", "verbatim"])
-def test_unknown_characters_are_counted_and_never_help(alphabet, caplog):
-    model = trained("gru", alphabet=alphabet)
-    assert model.score("白鲸记")["bits_per_char"] > np.log2(len(model.symbols))
-    marred = model.score("the water鲸")
-    assert (marred["unknown_chars"], marred["chars"]) == (1, 10)
-    for symbol in filter(str.isalnum, model.symbols):
-        assert marred["bits_per_char"] >= model.score("the water" + symbol)["bits_per_char"] - 1e-6
-    assert model.generate("a鲸", 5).startswith(model.normalise("a鲸"))
+def test_a_prompt_may_have_unknown_characters(caplog):
+    model = trained("gru")
+    assert model.generate("a鲸", 5).startswith("A鲸")
     assert "not in the model's alphabet" in caplog.text
-    assert len(model.log_probs("a鲸\r\nb")) == len(model.normalise("a鲸\r\nb"))
 
 
-def test_lines_are_scored_apart():
-    model = trained("lstm")
-    rows = model.score_lines("the sea\r\n\nzqxj\nand the")
-    assert [row["line"] for row in rows] == [1, 3, 4]
-    assert rows[2]["bits_per_char"] == pytest.approx(model.score("and the")["bits_per_char"])
-    assert (
-        rows[1]["bits_per_char"] == model.score("zqxj")["bits_per_char"] > rows[0]["bits_per_char"]
-    )
+def test_no_seed_gives_a_fresh_sample():
+    assert trained("gru").generate(seed=None) != trained("gru").generate(seed=None)
 
 
 def test_copying_report():

@@ -1,12 +1,16 @@
 import json
+import os
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
+from click.testing import CliRunner
 from conftest import ENV, MOBY, NOVEL, TEXT, file_bytes, run, small, trained
 
 import moby_rnn
+from moby_rnn.cli import group
 
 
 def flags(settings):
@@ -47,7 +51,7 @@ def test_the_command_agrees_with_the_library(folder):
     )
     assert output("sample", "--beam=3", "-l9") == model.beam_search("", 9, 3) + "\n"
     assert json.loads(output("score", "text.txt", "--json")) == model.score(TEXT)
-    assert output("score", "--per-line", input=b"a b\n\nc").splitlines()[1].endswith("\t0\t3\tc")
+    assert output("score", "--per-line", input=b"a b\n\nc").splitlines()[2].endswith("\t3\tc\t0")
     assert "\x1b[31m" in output("score", "--colour", input=b"the qzx")
     assert json.loads(output("info", "--json"))["parameters"] == (21 + 40) * 21 * 8
     assert output("export").split()[-1] == "model-7-state.npz"
@@ -87,13 +91,37 @@ def test_a_closed_pipe_ends_sampling_quietly(folder):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
-def test_an_ascii_console(tmp_path):
+def test_redirected_output_is_utf_8(tmp_path):
     moby_rnn.train("白鲸记" * 50, model="ngram").save(tmp_path / "m.npz")
-    done = run(*MOBY, "sample", tmp_path / "m.npz", env={"PYTHONIOENCODING": "ascii"})
-    assert r"\u767d" in done.out
+    done = run(*MOBY, "sample", tmp_path / "m.npz", env={"PYTHONIOENCODING": "cp1252"})
+    assert "白鲸记" in done.out
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_rows_keep_up_with_a_live_pipe_and_hold_no_escape_codes(folder):
+    command, pipe = [*MOBY, "score", folder / "model.npz", "--per-line"], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as process:
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.start()
+        rows = []
+        for line in b"\x1b[2Jthe\tsea\n", b":-)\n":
+            process.stdin.write(line)
+            rows.append(process.stdout.readline().decode().rstrip().split("\t"))
+        watchdog.cancel()
+    assert rows[0][1:] == ["0", "1", r"\x1b[2Jthe\x09sea", "1"]
+    assert rows[1] == ["nan", "0", "2", ":-)", "3"]
+
+
+def test_a_stop_text_can_spell_line_ends(tmp_path):
+    moby_rnn.train("a\\b c\nd\n\n" * 99, model="ngram", alphabet="verbatim").save(
+        tmp_path / "m.npz"
+    )
+    for stop, text in (r"\n\n", "a\\b c\nd\n\n"), (r"\\b", "a\\b"), (r"\b", "a\\b"):
+        arguments = ["sample", str(tmp_path / "m.npz"), "-pa", "-t0", "--stop", stop]
+        assert CliRunner().invoke(group, arguments).output == text + "\n"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows lacks these signals")
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_a_killed_run_resumes_to_the_same_bytes(how, tmp_path):
     text, settings = NOVEL[:200_000], small("stack_rbm", epochs=8)
     (tmp_path / "text.txt").write_text(text, encoding="utf-8")
@@ -110,7 +138,7 @@ def test_a_killed_run_resumes_to_the_same_bytes(how, tmp_path):
         while not list(tmp_path.glob(".checkpoints/*/tied.npz")):
             assert process.poll() is None
             time.sleep(0.005)
-        process.send_signal(how)
+        process.send_signal(getattr(signal, how))
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode != 0
     assert not (tmp_path / "m.npz").exists()

@@ -1,6 +1,7 @@
 """One stream run as many must give what it gives when run step by step."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -30,7 +31,8 @@ def short_lanes(request, monkeypatch):
 def running_sums(values, memory, pieces):
     """Run s ← memory · s + value through Lanes. Return each s, the steps taken, and `pay`."""
     out, taken = np.empty_like(values), []
-    runner = lanes.Lanes(lambda streams, _: (np.zeros(streams),), 0, True)
+    model = SimpleNamespace(new_state=lambda streams, _: (np.zeros(streams),), suits_lanes=True)
+    runner = lanes.Lanes(model, 0)
     state = (np.full(1, 5.0),)
 
     def advance(start, places, state):

@@ -1,6 +1,7 @@
 """What a user does with a trained model. Each method checks its arguments and calls the core."""
 
 import os
+import secrets
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,22 @@ from typing import Any
 import numpy as np
 
 from moby_rnn import storage
-from moby_rnn.export.rbms import export_rbms
+from moby_rnn.export import formats
 from moby_rnn.generation import sampling
 from moby_rnn.generation.beam import beam_search
 from moby_rnn.generation.items import new_items
-from moby_rnn.generation.options import OPTION_NAMES, Options
+from moby_rnn.generation.options import LENGTH, OPTION_NAMES, Options, item_length
 from moby_rnn.models.trained import Trained
-from moby_rnn.scoring import scorer, texts
-from moby_rnn.settings import Count, Index, checked, suggest
+from moby_rnn.scoring import texts
+from moby_rnn.scoring.cursor import Cursor, read
+from moby_rnn.settings import Count, Index, build, checked, suggest
 from moby_rnn.support.errors import MobyError
-from moby_rnn.text.reading import read_string
+from moby_rnn.text import reading
+from moby_rnn.text.reading import Source
 
+_READING = "encoding", "encoding_errors", "include", "column"
 Place = str | os.PathLike[str]
+Text = Place  # a string is the text itself, and a path names its file
 
 
 class Model:
@@ -56,91 +61,129 @@ class Model:
 
     def save(self, path: Place) -> None:
         """Write one .npz file. An old file there is replaced only once the new one is whole."""
-        storage.save(self._trained, Path(path))
+        storage.save(self._trained, _path(path))
 
-    def export(self, folder: Place, name: str = "moby_rnn") -> list[Path]:
-        """Write `<name>-<t>-state.npz`, one plain RBM a position."""
-        return export_rbms(self._trained, Path(folder), name)
+    def export(
+        self,
+        path: Place | None = None,
+        name: str = "moby_rnn",
+        *,
+        format: str | None = None,
+        folder: Place | None = None,
+    ) -> list[Path]:
+        """Write the model for other programs: see docs/export.md. `folder` stands for `path`."""
+        return formats.export(self._trained, _path(folder if path is None else path), name, format)
 
-    def normalise(self, text: str) -> str:
+    def normalise(self, text: Text) -> str:
         """The text as the model sees it."""
         return self._trained.alphabet.normalise(_text(text))
 
-    def next_probs(self, prefix: str = "") -> np.ndarray:
+    def next_probs(self, prefix: Text = "") -> np.ndarray:
         """p (V,) of the next symbol, after reading the prefix from a fresh state."""
-        model = self._trained
-        ids = sampling.read_text(model, _text(prefix))
-        inputs, state = sampling.prime(model, model.predictor, ids)
-        probs = np.exp(model.predictor.predict(inputs[None], state)[0][0, 0], dtype=np.float64)
+        probs = np.exp(sampling.prime(self._trained, _text(prefix)).ahead[0], dtype=np.float64)
         return probs / probs.sum()
 
-    def log_probs(self, text: str) -> np.ndarray:
-        """ln p of each character of `normalise(text)`, the first included."""
-        model = self._trained
-        ids = sampling.read_text(model, _text(text), "text")
-        pieces = scorer.score(model.predictor, model.alphabet, [ids])
-        return np.concatenate([np.empty(0), *(scores.log_probs[:, 0] for scores in pieces)])
+    def log_probs(self, text: Text) -> np.ndarray:
+        """ln p of each character of `normalise(text)`, the first included.
 
-    def score(self, text: str) -> dict[str, Any]:
-        """Bits per character, perplexity, accuracy, and the number of unknown characters."""
-        pieces = texts.by_character(self._trained, read_string(_text(text)))
-        return texts.summarise(self._trained, pieces)
+        For a list, the end of an item counts only if the text has its line end.
+        """
+        pieces = read(Cursor.start(self._trained), [self.normalise(text)])
+        return np.concatenate([np.empty(0), *(scores.log_probs for _, scores, _ in pieces)])
 
-    def score_lines(self, text: str) -> list[dict[str, Any]]:
+    def score(
+        self, text: Source, *, callback: texts.Callback | None = None, **settings: Any
+    ) -> dict[str, Any]:
+        """Bits per character, perplexity, accuracy, and counts of unknown and erased characters.
+
+        The settings are those of reading. `callback` gets each normalised piece, and its ln p.
+        """
+        return texts.whole(self._trained, self._read(text, settings), callback)
+
+    def score_lines(self, text: Source, **settings: Any) -> list[dict[str, Any]]:
         """The same for each line, from a fresh state."""
-        return list(texts.by_line(self._trained, read_string(_text(text))))
+        return list(self.stream_lines(text, **settings))
+
+    def stream_lines(self, text: Source, **settings: Any) -> Iterator[dict[str, Any]]:
+        """The rows of `score_lines`, as the lines arrive."""
+        return texts.by_line(self._trained, self._read(text, settings, trim=False))
 
     def generate(
         self,
-        prompt: str = "",
-        length: int = 500,
+        prompt: Text = "",
+        length: int = LENGTH,
         temperature: float = 1.0,
-        seed: int = 0,
+        seed: int | None = 0,
         **options: Any,
     ) -> str:
-        """The normalised prompt and `length` more characters.
+        """The normalised prompt and `length` more characters. A seed of None is a fresh one.
 
         The other options are `top_k`, `top_p`, `stop`, `sampler` and `n_gibbs`.
         """
         options |= {"length": length, "temperature": temperature, "seed": seed}
         return "".join(self.stream(prompt, **options))
 
-    def stream(self, prompt: str = "", **options: Any) -> Iterator[str]:
-        """The text of `generate`, in pieces as it is drawn."""
-        return sampling.stream(self._trained, _text(prompt), _options(options))
+    def stream(self, prompt: Text = "", *, number: int = 0, **options: Any) -> Iterator[str]:
+        """The sample that has this number in `generate_many`, in pieces as it is drawn."""
+        number = checked("number", number, Index)
+        return sampling.stream(self._trained, _text(prompt), _options(options), number)
 
-    def generate_many(self, count: int, prompt: str = "", **options: Any) -> list[str]:
+    def generate_many(self, count: int, prompt: Text = "", **options: Any) -> list[str]:
         """Several samples, drawn side by side."""
         numbers, opening = range(checked("count", count, Index)), self.normalise(prompt)
-        ids = sampling.read_text(self._trained, prompt)
-        texts = sampling.continuations(self._trained, ids, _options(options), numbers)
-        return [opening + text for text in texts]
+        start = sampling.prime(self._trained, opening)
+        return [opening + x for x in sampling.continuations(start, _options(options), numbers)]
 
-    def new_items(self, count: int, prompt: str = "", **options: Any) -> list[str]:
+    def new_items(self, count: int, prompt: Text = "", **options: Any) -> list[str]:
         """For a model of a list: different items that the list does not have."""
-        count = checked("count", count, Index)
-        return list(new_items(self._trained, _text(prompt), _options(options), count))
+        return list(self.stream_items(count, prompt, **options))
+
+    def stream_items(self, count: int, prompt: Text = "", **options: Any) -> Iterator[str]:
+        """The items of `new_items`, as they are found."""
+        chosen = _options(options, item_length(self._trained))
+        return new_items(self._trained, _text(prompt), chosen, checked("count", count, Index))
 
     def beam_search(
-        self, prompt: str = "", length: int = 50, width: int = 16, stop: str = ""
+        self, prompt: Text = "", length: int | None = None, width: int = 16, stop: str = ""
     ) -> str:
-        """The normalised prompt and the likeliest continuation found."""
-        options, width = Options(length, stop=stop), checked("width", width, Count)
-        return beam_search(self._trained, _text(prompt), options, width)
+        """The normalised prompt and the likeliest continuation found; for a list, a new item."""
+        usual = item_length(self._trained) if self._trained.alphabet.lines else 50
+        options = _options({"length": length, "stop": stop}, usual)
+        return beam_search(self._trained, _text(prompt), options, checked("width", width, Count))
+
+    def _read(self, text: Source, settings: dict[str, Any], trim: bool = True) -> Iterator[str]:
+        for name in settings.keys() - _READING:
+            raise MobyError(f"there is no reading setting {name!r}: {suggest(name, _READING)}")
+        chosen = build(settings)
+        options = {name: getattr(chosen, name) for name in _READING}
+        by_item = self._trained.alphabet.lines or not trim
+        return reading.read(text, lines=by_item, trim=trim, **options)
 
 
 def load(path: Place) -> Model:
     """Open a model file."""
-    return Model(storage.load(Path(path)))
+    return Model(storage.load(_path(path)))
 
 
-def _text(text: str) -> str:
-    if not isinstance(text, str):
-        raise MobyError(f"the text is {type(text).__name__}: give a str")
-    return text
+def _path(path: Place | None) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise MobyError(f"the path is {type(path).__name__}: give a str or a pathlib.Path")
+    return Path(path)
 
 
-def _options(options: dict[str, Any]) -> Options:
+def _text(text: Text) -> str:
+    if isinstance(text, str):
+        return text
+    if not isinstance(text, os.PathLike):
+        raise MobyError(f"the text is {type(text).__name__}: give a str or a pathlib.Path")
+    return "".join(reading.read(text))
+
+
+def _options(options: dict[str, Any], usual_length: int = LENGTH) -> Options:
     for name in options.keys() - OPTION_NAMES:
         raise MobyError(f"there is no option {name!r}: {suggest(name, OPTION_NAMES)}")
+    if options.get("length") is None:
+        options["length"] = usual_length
+    if options.get("seed", 0) is None:
+        options["seed"] = secrets.randbits(63)
     return Options(**options)

@@ -1,5 +1,6 @@
 """moby-rnn sample"""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,17 +8,20 @@ import click
 
 from moby_rnn.cli.shared import model_argument, write
 
+_ESCAPES = {r"\n": "\n", r"\t": "\t", "\\\\": "\\"}
+_LENGTH = 500
+
 
 @click.command()
 @model_argument
 @click.option("-p", "--prompt", default="", help="Text to continue. It starts each sample.")
-@click.option("-l", "--length", default=500, help="Characters to add, at most.")
+@click.option("-l", "--length", type=int, help="Characters to add.  [default: 500; a whole item]")
 @click.option("-n", "--count", type=click.IntRange(0), help="Samples.  [default: 1; 10 of a list]")
 @click.option("-t", "--temperature", default=1.0, help="0 always takes the likeliest character.")
 @click.option("--top-k", default=0, help="Draw from the K likeliest characters; 0 for all.")
 @click.option("--top-p", default=1.0, help="Draw from the likeliest that add up to P.")
 @click.option("--seed", default=0, help="Another seed gives other samples.")
-@click.option("--stop", default="", help="End each sample after this text.")
+@click.option("--stop", default="", help=r"End each sample after this text; \n is a line end.")
 @click.option("--beam", type=click.IntRange(1), help="Search this wide for the likeliest text.")
 @click.option("--sampler", type=click.Choice(["exact", "gibbs"]), default="exact")
 @click.option("--n-gibbs", default=3, help="Steps of the Gibbs sampler, which is for RBMs.")
@@ -31,21 +35,22 @@ def sample(model_path: Path, prompt: str, count: int | None, beam: int | None, *
       moby-rnn sample book.npz -p "The white" --beam 32 -l 40
       moby-rnn sample names.npz -n 20
     """
-    from moby_rnn import storage
-    from moby_rnn.generation import sampling
-    from moby_rnn.generation.beam import beam_search
-    from moby_rnn.generation.items import new_items
-    from moby_rnn.generation.options import Options
+    from moby_rnn.api import load
 
-    options, model = Options(**rest), storage.load(model_path)
+    model = load(model_path)
+    settings = model.info()["settings"]
+    rest["stop"] = re.sub(r"\\[nt\\]", lambda match: _ESCAPES[match[0]], rest["stop"])
+    if rest["length"] is None and not settings["lines"]:
+        rest["length"] = _LENGTH
     if beam:
-        write(beam_search(model, prompt, options, beam).removesuffix("\n") + "\n")
-    elif model.alphabet.lines:
-        for item in new_items(model, prompt, options, 10 if count is None else count):
+        best = model.beam_search(prompt, rest["length"], beam, rest["stop"])
+        write(best.removesuffix("\n") + "\n")
+    elif settings["lines"]:
+        for item in model.stream_items(10 if count is None else count, prompt, **rest):
             write(item + "\n")
     else:
         for number in range(1 if count is None else count):
-            write("\n" * (number > 0 and not model.alphabet.folded))  # samples may span lines
-            for piece in sampling.stream(model, prompt, options, number):
+            write("\n" * (number > 0 and settings["alphabet"] != "folded"))  # samples span lines
+            for piece in model.stream(prompt, number=number, **rest):
                 write(piece)
             write("\n")

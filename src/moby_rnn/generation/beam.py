@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 
+from moby_rnn.generation.items import unlisted
 from moby_rnn.generation.options import Options, stop_text
-from moby_rnn.generation.sampling import prime, read_text
+from moby_rnn.generation.sampling import prime
 from moby_rnn.models.base import select
 from moby_rnn.models.trained import Trained
 from moby_rnn.support.errors import MobyError
@@ -14,25 +15,40 @@ MAX_BEAM = 10_000
 
 
 def beam_search(model: Trained, prompt: str, options: Options, width: int) -> str:
-    """The likeliest continuation found: `length` characters long, or ending at the stop text."""
+    """The likeliest continuation found: `length` characters long, or ending at the stop text.
+
+    For a list it is a whole item that the list does not have.
+    """
     if width > MAX_BEAM:
         raise MobyError(f"the beam is {width:,} wide and the limit is {MAX_BEAM:,}: narrow it")
     alphabet, predictor = model.alphabet, model.predictor
-    stop = stop_text(model, options) or "\n" * alphabet.lines
-    inputs, state = prime(model, predictor, read_text(model, prompt))
+    stops = tuple(filter(None, [stop_text(model, options), "\n" * alphabet.lines]))
+    opening, (inputs, state) = alphabet.normalise(prompt), prime(model, prompt).streams(1)
     texts, totals = [""], np.zeros(1)
     finished: list[tuple[float, str]] = []
+
+    def new(texts: list[str]) -> np.ndarray:
+        return np.array(list(map(bool, unlisted(model, [opening + text for text in texts]))))
+
     for _ in range(options.length):
-        log_probs, state = predictor.predict(inputs[None], state)
-        parents, ids, totals = _best_steps(totals, log_probs[0], width)
+        predicted, state = predictor.predict(inputs[None], state)
+        log_probs = predicted[0].copy()
+        if alphabet.lines:  # an old item cannot end, and so takes no place in the beam
+            log_probs[~new(texts), alphabet.restart] = -np.inf
+        parents, ids, totals = _best_steps(totals, log_probs, width)
         texts = [texts[p] + alphabet.symbols[k] for p, k in zip(parents, ids, strict=True)]
-        ended = np.array([bool(stop) and text.endswith(stop) for text in texts])
-        finished += [(totals[n], texts[n]) for n in np.flatnonzero(ended)]
+        ended = np.array([text.endswith(stops) for text in texts])
+        done = ended & new(texts) if alphabet.lines else ended
+        finished += [(totals[n], texts[n]) for n in np.flatnonzero(done)]
         texts, totals = list(itertools.compress(texts, ~ended)), totals[~ended]
         inputs, state = alphabet.inputs(ids[~ended]), select(state, parents[~ended])
         if not texts or (finished and max(finished)[0] >= totals.max()):
             break
-    return alphabet.normalise(prompt) + max([*finished, *zip(totals, texts, strict=True)])[1]
+    if not alphabet.lines:
+        finished += zip(totals, texts, strict=True)
+    if not finished:
+        raise MobyError("the beam found no new item: widen it, or raise length")
+    return opening + max(finished)[1]
 
 
 def _best_steps(totals: np.ndarray, log_probs: np.ndarray, width: int) -> tuple[np.ndarray, ...]:

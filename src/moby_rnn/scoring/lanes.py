@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from moby_rnn.models.base import State, assign, select
+from moby_rnn.models.base import Predictor, State, assign, select
 from moby_rnn.support import threads
 
 # Takes the steps at some places (T, B) of a flattened piece, and returns the state after them.
@@ -27,9 +27,9 @@ _ROUNDING = 1e-5  # how far float32 states that have read the same text can diff
 class Lanes:
     """Follows a stream piece by piece. It gives up lanes if the model turns out not to forget."""
 
-    def __init__(self, guess: Callable[[int, np.ndarray], State], offset: int, pay: bool) -> None:
-        """`guess` is like `Predictor.new_state`, and `offset` is the first step's in the text."""
-        self.guess, self.offset, self.pay = guess, offset, pay
+    def __init__(self, model: Predictor, offset: int) -> None:
+        """`offset` is the first step's in the text."""
+        self.guess, self.offset, self.pay = model.new_state, offset, model.suits_lanes
 
     def run(self, advance: Advance, steps: int, state: State) -> State:
         """Take the next steps, and return the last state. Several streams are run as they are."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from moby_rnn.scoring.lanes import Lanes
 from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.text.corpus import Passage, blocks_of
 
-_WINDOW = 2**18  # characters that are shared out among lanes
+WINDOW = 2**18  # characters that are shared out among lanes
 
 Verdict = tuple[np.ndarray, State]  # a score (T, B, V) for each symbol, and the new state
 Judge = Callable[[np.ndarray, np.ndarray, State, int], Verdict]  # of inputs, ids, state and offset
@@ -26,6 +25,12 @@ class Scores(NamedTuple):
     ids: np.ndarray
     log_probs: np.ndarray  # natural
     guesses: np.ndarray  # the likeliest symbol
+    floors: np.ndarray  # a ln p that no symbol is below
+
+    @classmethod
+    def empty(cls, ids: np.ndarray) -> "Scores":
+        log_probs, floors = np.empty(ids.shape, np.float32), np.empty(ids.shape, np.float32)
+        return cls(ids, log_probs, np.empty(ids.shape, np.int32), floors)
 
 
 class Tally(NamedTuple):
@@ -79,14 +84,18 @@ def windows(
 
 
 def score(
-    predictor: Predictor, alphabet: Alphabet, blocks: Iterable[np.ndarray], offset: int = 0
+    predictor: Predictor,
+    alphabet: Alphabet,
+    blocks: Iterable[np.ndarray],
+    offset: int = 0,
+    judge: Judge | None = None,
 ) -> Iterator[Scores]:
-    """Score each character from those before it, with the state carried through."""
-
-    def predict(inputs: np.ndarray, _: np.ndarray, state: State, __: int) -> Verdict:
-        return predictor.predict(inputs, state)
-
-    return _walk(predictor, alphabet, blocks, offset, predict)
+    """Score blocks of ids, (T,) or (T, B), from a fresh state, with the state carried through."""
+    state, lanes = None, Lanes(predictor, offset)
+    for inputs, ids in windows(alphabet, blocks, WINDOW):
+        state = state or predictor.new_state(ids.shape[1], offset)
+        scores, state = follow(predictor, alphabet, inputs, ids, state, lanes, judge)
+        yield scores
 
 
 def exact(predictor: Predictor, alphabet: Alphabet, passage: Passage) -> Tally:
@@ -99,46 +108,37 @@ def reconstruction_accuracy(network: Network, alphabet: Alphabet, passage: Passa
         scores, __, state = reconstruct(network, inputs, ids, state)
         return scores, state
 
-    return tally(_walk(network, alphabet, [passage.ids], passage.offset, show)).accuracy
+    return tally(score(network, alphabet, [passage.ids], passage.offset, show)).accuracy
 
 
 def gibbs_accuracy(sampler: ClampedGibbs, alphabet: Alphabet, passage: Passage) -> float:
     def predict(inputs: np.ndarray, _: np.ndarray, state: State, offset: int) -> Verdict:
         return sampler.scores(inputs, state, np.random.default_rng([*sampler.seed, offset]))
 
-    return tally(_walk(sampler.network, alphabet, [passage.ids], passage.offset, predict)).accuracy
+    return tally(score(sampler.network, alphabet, [passage.ids], passage.offset, predict)).accuracy
 
 
-def _walk(
-    model: Predictor, alphabet: Alphabet, blocks: Iterable[np.ndarray], offset: int, judge: Judge
-) -> Iterator[Scores]:
-    state, lanes = None, Lanes(model.new_state, offset, model.suits_lanes)
-    for inputs, ids in windows(alphabet, blocks, _WINDOW):
-        scores = Scores(ids, np.empty(ids.shape, np.float32), np.empty(ids.shape, np.intp))
-        read = partial(_read, alphabet, judge, inputs, scores, lanes.offset)
-        state = lanes.run(read, len(ids), state or model.new_state(ids.shape[1], offset))
-        yield scores
-
-
-def _read(
+def follow(
+    predictor: Predictor,
     alphabet: Alphabet,
-    judge: Judge,
     inputs: np.ndarray,
-    out: Scores,
-    offset: int,
-    places: np.ndarray,
+    ids: np.ndarray,
     state: State,
-) -> State:
-    """Fill in some places (T, B) of the flattened `out`.
+    lanes: Lanes,
+    judge: Judge | None = None,
+) -> tuple[Scores, State]:
+    """Read inputs (T,) or (T, B), and score the symbol after each: by the `judge`, if any."""
+    out, offset = Scores.empty(ids), lanes.offset
 
-    An unknown character is charged as the least likely symbol would be, so it never helps.
-    """
-    for at in blocks_of(places, max(1, piece_size(alphabet) // places.shape[1])):
-        ids = out.ids.take(at)
-        scores, state = judge(inputs.take(at), ids, state, offset + int(at[0, 0]))
-        unknown = ids == len(alphabet)
-        chosen = np.take_along_axis(scores, np.where(unknown, 0, ids)[..., None], 2)[..., 0]
-        chosen[unknown] = scores[unknown].min(axis=1)
-        out.log_probs.put(at, chosen)
-        out.guesses.put(at, scores.argmax(axis=2))
-    return state
+    def fill(places: np.ndarray, state: State) -> State:
+        for at in blocks_of(places, max(1, piece_size(alphabet) // places.shape[1])):
+            if judge:
+                scores, state = judge(inputs.take(at), ids.take(at), state, offset + int(at[0, 0]))
+            else:
+                scores, state = predictor.predict(inputs.take(at), state)
+            out.log_probs.put(at, np.take_along_axis(scores, ids.take(at)[..., None], 2))
+            out.guesses.put(at, scores.argmax(axis=2))
+            out.floors.put(at, scores.min(axis=2))
+        return state
+
+    return out, lanes.run(fill, len(ids), state)

@@ -1,122 +1,96 @@
-"""Score a user's text: as a whole, line by line or character by character."""
+"""The figures of a user's text: as a whole, or line by line."""
 
-import itertools
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer
-from moby_rnn.support import threads
+from moby_rnn.scoring.cursor import Cursor, read, read_many
+from moby_rnn.scoring.scorer import Scores, Tally
 from moby_rnn.support.errors import MobyError
-from moby_rnn.text.reading import read_string
 
-_GROUP_LINES, _GROUP_CHARS = 1024, 2**20  # held at once
-_STREAMS = 32
+_GROUP_LINES = 4096  # scored at once
+Terms = Callable[[Scores], list[np.ndarray]]
 Figures = dict[str, Any]
+Callback = Callable[[str, np.ndarray], object]  # of a piece of normalised text, and its ln p
 
 
-def by_character(model: Trained, blocks: Iterable[str]) -> Iterator[scorer.Scores]:
-    """Letters that a folded alphabet lacks count as unknown, not as a cheap space."""
-    ids = map(model.alphabet.ids_of, model.alphabet.normalise_blocks(blocks))
-    return scorer.score(model.predictor, model.alphabet, ids)
+def whole(model: Trained, blocks: Iterable[str], callback: Callback | None = None) -> Figures:
+    """Score a tidy text as one document."""
+    alphabet, tally, unknown, erased = model.alphabet, Tally(), 0, 0
 
+    def counted() -> Iterator[str]:
+        nonlocal erased
+        for block in blocks:
+            erased += alphabet.count_erased(block)
+            yield block
 
-def summarise(model: Trained, pieces: Iterable[scorer.Scores]) -> Figures:
-    tally, unknown = _total(model, pieces)
+    for text, scores, _ in read(Cursor.start(model, True), alphabet.normalise_blocks(counted())):
+        tally = tally.plus(scores)
+        unknown += int(np.count_nonzero(scores.ids == len(alphabet)))
+        if callback:
+            callback(text, scores.log_probs)
     if not tally.chars:
         raise MobyError("the text has no characters to score: give one with letters or digits")
-    return _figures(tally, unknown)
+    return _figures(tally, unknown, erased)
 
 
-def _total(model: Trained, pieces: Iterable[scorer.Scores]) -> tuple[scorer.Tally, int]:
-    tally, unknown = scorer.Tally(), 0
-    for scores in pieces:
-        tally = tally.plus(scores)
-        unknown += int((scores.ids == len(model.alphabet)).sum())
-    return tally, unknown
-
-
-def _figures(tally: scorer.Tally, unknown: int) -> Figures:
+def _figures(tally: Tally, unknown: int, erased: int) -> Figures:
     return {
-        "bits_per_char": tally.bits_per_char,
-        "perplexity": 2 ** min(tally.bits_per_char, 1000),
-        "next_step_accuracy": tally.accuracy,
+        "bits_per_char": tally.bits_per_char if tally.chars else None,
+        "perplexity": 2 ** min(tally.bits_per_char, 1000) if tally.chars else None,
+        "next_step_accuracy": tally.accuracy if tally.chars else None,
         "chars": tally.chars,
         "unknown_chars": unknown,
+        "erased_chars": erased,
     }
 
 
 def by_line(model: Trained, blocks: Iterable[str]) -> Iterator[Figures]:
-    """Score each line from the fresh state. Lines with nothing to score are passed over."""
-    first = 1
-    for group in _groups(_lines(blocks)):
-        for n, figures in _each_line(model, group):
-            yield {"line": first + n, "text": group[n], **figures}
-        first += len(group)
+    """A row for each line, scored as a document of its own."""
+    for first, lines in _groups(blocks):
+        yield from _rows(model, first, lines)
 
 
-def _groups(lines: Iterable[str]) -> Iterator[list[str]]:
-    group: list[str] = []
-    chars = 0
-    for line in lines:
-        if group and (len(group) == _GROUP_LINES or chars + len(line) > _GROUP_CHARS):
-            yield group
-            group, chars = [], 0
-        group.append(line)
-        chars += len(line)
-    yield group
+def _rows(model: Trained, first: int, lines: list[str]) -> Iterator[Figures]:
+    alphabet = model.alphabet
+
+    def terms(scores: Scores) -> list[np.ndarray]:
+        return [-scores.log_probs, scores.guesses == scores.ids, scores.ids == len(alphabet)]
+
+    texts = ["".join(alphabet.normalise_blocks([line])) for line in lines]
+    totals = sums(Cursor.start(model, True), texts, terms).tolist()
+    for n, (line, text, nats, right, unknown) in enumerate(zip(lines, texts, *totals, strict=True)):
+        tally, erased = Tally(len(text), nats, int(right)), alphabet.count_erased(line)
+        yield {"line": first + n, "text": line, **_figures(tally, int(unknown), erased)}
 
 
-def _each_line(model: Trained, group: list[str]) -> list[tuple[int, Figures]]:
-    if len(group[0]) > _GROUP_CHARS:  # so it is alone, and is read block by block
-        tally, unknown = _total(model, by_character(model, read_string(group[0])))
-        return [(0, _figures(tally, unknown))] if tally.chars else []
-    lines = ["".join(model.alphabet.normalise_blocks([line])) for line in group]
-    ids, lengths = model.alphabet.ids_of("".join(lines)), np.array(list(map(len, lines)))
-    batches = _batches(lengths, scorer.piece_size(model.alphabet))
-    parts = threads.each(partial(_side_by_side, model, ids, lengths), batches)
-    return sorted(itertools.chain(*parts))
+def sums(cursor: Cursor, texts: list[str], terms: Terms) -> np.ndarray:
+    """Some terms of each character, summed over each normalised text: (terms, texts)."""
+    scores, ends = read_many(cursor, [text * (len(text) <= scorer.WINDOW) for text in texts])
+    starts = np.append(0, ends[:-1])
+    filled, each = starts < ends, terms(scores)
+    out = np.zeros((len(each), len(texts)))
+    out[:, filled] = [np.add.reduceat(term, starts[filled], dtype=float) for term in each]
+    for n in np.flatnonzero(~filled):  # a text that is too long to hold its scores, or is empty
+        for _, scores, _ in read(cursor, [texts[n]]):
+            out[:, n] += [term.sum(dtype=float) for term in terms(scores)]
+    return out
 
 
-def _batches(lengths: np.ndarray, piece: int) -> Iterator[np.ndarray]:
-    """Lines of similar length, the longest first. One that is alone can run as lanes."""
-    waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
-    while len(waiting):
-        longest = lengths[waiting[0]]
-        batch = waiting[: max(_STREAMS, piece // longest)]
-        batch = batch[4 * lengths[batch] >= 3 * longest]
-        waiting = waiting[len(batch) :]
-        yield batch
-
-
-def _side_by_side(
-    model: Trained, ids: np.ndarray, lengths: np.ndarray, batch: np.ndarray
-) -> list[tuple[int, Figures]]:
-    """Shorter lines are padded at the end, where no prediction that counts can see it."""
-    starts, chars = (lengths.cumsum() - lengths)[batch], lengths[batch]
-    columns = ids.take(starts + np.arange(chars[0])[:, None], mode="clip")
-    sums, done = np.zeros((3, len(batch))), 0
-    for piece in scorer.score(model.predictor, model.alphabet, [columns]):
-        counts = np.arange(done, done + len(piece.ids))[:, None] < chars
-        terms = -piece.log_probs, piece.guesses == piece.ids, piece.ids == len(model.alphabet)
-        sums += [term.sum(axis=0, dtype=float, where=counts) for term in terms]
-        done += len(piece.ids)
-    rows = zip(batch.tolist(), chars.tolist(), *sums.tolist(), strict=True)
-    return [
-        (n, _figures(scorer.Tally(count, nats, int(right)), int(unknown)))
-        for n, count, nats, right, unknown in rows
-    ]
-
-
-def _lines(blocks: Iterable[str]) -> Iterator[str]:
+def _groups(blocks: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+    """Lines as soon as their ends arrive, some at a time, with the number of the first."""
     held: list[str] = []
+    first = 1
     for block in blocks:
-        *ended, rest = block.split("\n")
-        for end in ended:
-            yield "".join([*held, end])
-            held = []
+        *lines, rest = block.split("\n")
+        if lines:
+            lines[0], held = "".join([*held, lines[0]]), []
         held.append(rest)
-    yield "".join(held)
+        for start in range(0, len(lines), _GROUP_LINES):
+            yield first + start, lines[start : start + _GROUP_LINES]
+        first += len(lines)
+    if last := "".join(held):
+        yield first, [last]

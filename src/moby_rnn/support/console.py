@@ -32,6 +32,8 @@ def session() -> Iterator[None]:
     # again, and once more at exit, slows a short command.
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
+        if not sys.stdout.isatty():  # a file or a pipe gets what `train` and `score` read
+            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
         sys.stdout.reconfigure(errors="backslashreplace")
     handler, log = logging.StreamHandler(), logging.getLogger("moby_rnn")
     handler.setFormatter(_Formatter())

@@ -157,6 +157,10 @@ class Alphabet:
     def joined(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
         return np.concatenate([np.empty(0, self.dtype), *blocks])
 
+    def count_erased(self, text: str) -> int:
+        """How many visible characters of a tidy text `normalise` leaves no trace of."""
+        return len(_upper(text).translate(self._erased)) if self.folded else 0
+
     @cached_property
     def separators(self) -> str:
         """A run of these is read as one: a line end if it has one."""
@@ -175,6 +179,13 @@ class Alphabet:
     def _fold(self, character: str) -> str | None:
         is_letter = character.isalnum() or _is_mark(character)
         return character if is_letter else self._fold_for_training(character)
+
+    def _only_erased(self, character: str) -> str | None:
+        return character if _is_visible(character) and self._fold(character) == " " else None
+
+    @cached_property
+    def _erased(self) -> _Translation:
+        return _Translation(self._only_erased)
 
     @cached_property
     def _folds(self) -> _Translation:

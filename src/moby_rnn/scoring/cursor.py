@@ -1,0 +1,157 @@
+"""A model's place in a text, and the one way that a user's text is read from there.
+
+A model passes over a character that its alphabet lacks, so the rest of the text costs what it
+would without it. The character is charged as an escape, which is no likelier than any symbol, and
+then as one of all Unicode's code points. So it adds over 20 bits, however small the alphabet.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from moby_rnn.models.base import State, select
+from moby_rnn.models.trained import Trained
+from moby_rnn.scoring import scorer
+from moby_rnn.scoring.lanes import Lanes
+from moby_rnn.scoring.scorer import Scores
+from moby_rnn.support import threads
+from moby_rnn.text.alphabet import Alphabet
+
+SPELLING = 13.92  # ln 1,114,112, the number of code points
+_STREAMS = 32  # texts in one thread's task, at least
+
+
+@dataclass(eq=False, repr=False)
+class Cursor:
+    """Nothing changes a cursor, so several texts can go on from one."""
+
+    model: Trained
+    state: State  # of one stream, which has yet to read `input`
+    input: int
+    last: int  # the id before the next one, which decides whether a separator is merged
+    offset: int = 0
+
+    @classmethod
+    def start(cls, model: Trained, trim: bool = False) -> "Cursor":
+        """Before any text. With `trim`, and in a list, a folded text opens with no space."""
+        alphabet, predictor = model.alphabet, model.predictor
+        spaced = alphabet.folded and (trim or alphabet.lines)
+        last = alphabet.symbols.index(" ") if spaced else predictor.start
+        return cls(model, predictor.new_state(1), predictor.start, last)
+
+    def moved(self, state: State, last: int, steps: int) -> "Cursor":
+        """After so many symbols, of which the `state` has read all but the `last`."""
+        alphabet = self.model.alphabet
+        pending = len(alphabet) if last == alphabet.restart else last
+        return Cursor(self.model, state, pending, last, self.offset + steps)
+
+    def inputs(self, ids: np.ndarray) -> np.ndarray:
+        """What the model reads to predict the ids (T,) or (T, B) from here."""
+        inputs = self.model.alphabet.inputs(np.roll(ids, 1, axis=0))
+        inputs[0] = self.input
+        return inputs
+
+    def streams(self, count: int) -> tuple[np.ndarray, State]:
+        """The inputs (B,) and the state of streams that all go on from here."""
+        return np.full(count, self.input, np.int32), select(self.state, np.zeros(count, int))
+
+    @cached_property
+    def ahead(self) -> tuple[np.ndarray, State]:
+        """ln p (V,) of the next symbol, and the state that gave it."""
+        log_probs, state = self.model.predictor.predict(np.array([[self.input]]), self.state)
+        return log_probs[0, 0], state
+
+
+def read(cursor: Cursor, blocks: Iterable[str]) -> Iterator[tuple[str, Scores, Cursor]]:
+    """Yield a normalised text in pieces, each with its scores and the cursor after it."""
+    alphabet, predictor = cursor.model.alphabet, cursor.model.predictor
+    lanes = Lanes(predictor, cursor.offset)
+    for block in blocks:
+        for start in range(0, len(block), scorer.WINDOW):
+            ids = alphabet.ids_of(text := block[start : start + scorer.WINDOW])
+            kept = taken(alphabet, ids, cursor.last)
+            scores, cursor = _follow(cursor, ids[kept], lanes)
+            if not kept.all():
+                spare, _ = _follow(cursor, np.zeros(1, ids.dtype), Lanes(predictor, cursor.offset))
+                joined = Scores(*map(np.concatenate, zip(scores, spare, strict=True)))
+                scores = _spread(alphabet, ids, kept, joined)
+            yield text, scores, cursor
+
+
+def _follow(cursor: Cursor, ids: np.ndarray, lanes: Lanes) -> tuple[Scores, Cursor]:
+    if not len(ids):
+        return Scores.empty(ids), cursor
+    alphabet, predictor = cursor.model.alphabet, cursor.model.predictor
+    scores, state = scorer.follow(predictor, alphabet, cursor.inputs(ids), ids, cursor.state, lanes)
+    return scores, cursor.moved(state, int(ids[-1]), len(ids))
+
+
+def read_many(cursor: Cursor, texts: list[str]) -> tuple[Scores, np.ndarray]:
+    """Score normalised texts, each from the cursor. Return all their scores, and their ends."""
+    alphabet, joined = cursor.model.alphabet, "".join(texts)
+    ids, ends = alphabet.ids_of(joined), np.fromiter(map(len, texts), np.int64).cumsum()
+    merges = alphabet.separators and any(text[:1] in alphabet.separators for text in texts)
+    if not merges and ids.max(initial=0) < len(alphabet):
+        return _side_by_side(cursor, ids, ends), ends
+    spares = ends + np.arange(len(ends))  # after each text, for unknown characters at its end
+    padded = np.insert(ids, ends, 0)
+    kept = taken(alphabet, padded, cursor.last, spares)
+    scores = _side_by_side(cursor, padded[kept], kept.cumsum()[spares])
+    return Scores(*(np.delete(x, spares) for x in _spread(alphabet, padded, kept, scores))), ends
+
+
+def taken(alphabet: Alphabet, ids: np.ndarray, last: int, spares: Iterable[int] = ()) -> np.ndarray:
+    """Which ids the model reads: not unknown ones, nor a separator that joins the one before it.
+
+    Each text follows the id `last`, and ends with a spare place that is always read.
+    """
+    kept = ids < len(alphabet)
+    if alphabet.separators:
+        spares, known = np.fromiter(spares, int), ids[kept]
+        before = np.append(last, known)
+        before[kept.cumsum()[spares]] = last
+        space, end = alphabet.symbols.index(" ") if alphabet.folded else -1, alphabet.restart
+        merged = (before[:-1] == end) & (known == end)
+        merged |= ((before[:-1] == end) | (before[:-1] == space)) & (known == space)
+        kept[kept.copy()] = ~merged
+        kept[spares] = True
+    return kept
+
+
+def _spread(alphabet: Alphabet, ids: np.ndarray, kept: np.ndarray, scores: Scores) -> Scores:
+    """The scores of all the ids, from those of the kept ones. A merged separator is free."""
+    at = kept.cumsum() - kept
+    floors = scores.floors[at]
+    passed = np.where(ids == len(alphabet), floors - SPELLING, 0)
+    return Scores(ids, np.where(kept, scores.log_probs[at], passed), scores.guesses[at], floors)
+
+
+def _side_by_side(cursor: Cursor, ids: np.ndarray, ends: np.ndarray) -> Scores:
+    """Shorter texts are padded at the end, where no prediction that counts can see it."""
+    alphabet, predictor = cursor.model.alphabet, cursor.model.predictor
+    out, lengths = Scores.empty(ids), np.diff(ends, prepend=0)
+
+    def fill(batch: np.ndarray) -> None:
+        places = (ends - lengths)[batch] + np.arange(lengths[batch[0]])[:, None]
+        columns, counts = ids.take(places, mode="clip"), places < ends[batch]
+        lanes = Lanes(predictor, cursor.offset)
+        inputs, (_, state) = cursor.inputs(columns), cursor.streams(len(batch))
+        scores, _ = scorer.follow(predictor, alphabet, inputs, columns, state, lanes)
+        for target, source in zip(out[1:], scores[1:], strict=True):
+            target[places[counts]] = source[counts]
+
+    threads.each(fill, _batches(lengths, scorer.piece_size(alphabet)))
+    return out
+
+
+def _batches(lengths: np.ndarray, piece: int) -> Iterator[np.ndarray]:
+    """Texts of similar length, the longest first. One that is alone can run as lanes."""
+    waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    while len(waiting):
+        longest = lengths[waiting[0]]
+        batch = waiting[: max(_STREAMS, piece // longest)]
+        batch = batch[4 * lengths[batch] >= 3 * longest]
+        waiting = waiting[len(batch) :]
+        yield batch
