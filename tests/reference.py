@@ -1,5 +1,9 @@
 """Slow, obvious float64 versions of the models, written from their equations."""
 
+import importlib.util
+from pathlib import Path
+from unittest import mock
+
 import numpy as np
 
 
@@ -8,30 +12,54 @@ def sigmoid(x):
 
 
 def log_softmax(scores):
-    return scores - np.logaddexp.reduce(scores)
+    return scores - np.logaddexp.reduce(scores, axis=-1, keepdims=True)
 
 
 def as_float64(network):
     return {name: array.astype(np.float64) for name, array in network.weights.items()}
 
 
-def rbm_scores(a, u, bias):
-    return bias + np.logaddexp(0, a + u).sum(axis=1)
+def _example_in_float64():
+    """The RBM that students read, unregistered and with NumPy's functions in place of ours."""
+    path = Path(__file__).parents[1] / "examples/numpy_rbm.py"
+    spec = importlib.util.spec_from_file_location("numpy_rbm", path)
+    example = importlib.util.module_from_spec(spec)
+    with mock.patch("moby_rnn.plugin.register"):
+        spec.loader.exec_module(example)
+    example.matmul, example.sigmoid, example.log_softmax = np.matmul, sigmoid, log_softmax
+    example.softplus = lambda x: np.logaddexp(0, x)
+    example.softmax = lambda x: np.exp(log_softmax(x))
+    return example
+
+
+numpy_rbm = _example_in_float64()
+
+
+def at_position(w, p):
+    return {name: array[p] if array.ndim > 1 else array for name, array in w.items()}
 
 
 def rbm_stream(shape, w, inputs, state):
-    a, offset = state[0].astype(np.float64), int(state[1])
+    """The example's two equations, with the weights of each step's position."""
+
+    def position(count):
+        return (
+            np.clip(count, 0, shape.positions - 1) if shape.word_ends else count % shape.positions
+        )
+
+    a, count = state[0].astype(np.float64)[None], int(state[1])
     for x in inputs:
-        if x == shape.symbols and shape.lines:
-            offset = 0
-        p = offset % shape.positions
-        fresh = x == shape.symbols or (shape.reset_every and offset % shape.reset_every == 0)
-        context = sigmoid(w["fresh"] if fresh else a + w["U"][p - 1, x])
-        if shape.centred:
-            context = 2 * context - 1
-        a = context @ w["W"][p] + w["b_h"][p]
-        yield log_softmax(rbm_scores(a, w["U"][p], w["b_v"][p]))
-        offset += 1
+        before = at_position(w, position(count - 1))
+        if x in shape.word_ends or (x == shape.symbols and (shape.lines or shape.word_ends)):
+            count = 0
+        if shape.reset_every and count % shape.reset_every == 0:
+            x = shape.symbols
+        c = numpy_rbm.read(before, a, np.array([x]))
+        a, scores = numpy_rbm.score(
+            at_position(w, position(count)), 2 * c - 1 if shape.centred else c
+        )
+        yield log_softmax(scores[0])
+        count += 1
 
 
 def cell_step(cell, u, z, state):
@@ -60,7 +88,8 @@ def recurrent_stream(shape, w, inputs, state, keep=None):
                 u = h @ w["W_in"][layer]
         scores = h @ w["W_y"][0] + w["b_y"][0]
         if shape.rbm_width:
-            scores = rbm_scores(h @ w["W_a"][0] + w["b_a"][0], w["U"][0], scores)
+            head = {"W": w["W_a"][0], "b_h": w["b_a"][0], "U": w["U"][0], "b_v": scores}
+            scores = numpy_rbm.score(head, h[None])[1][0]
         yield log_softmax(scores)
 
 

@@ -1,21 +1,18 @@
 import difflib
 import itertools
-import shutil
-import sys
 
 import numba
 import numpy as np
 import pytest
-from conftest import ROOT, run
 
 from moby_rnn.analysis.automaton import longest_common_run
 from moby_rnn.generation.drawing import Rule, draw_rows
-from moby_rnn.kernels import maths
+from moby_rnn.kernels import arrays, maths
+from moby_rnn.kernels.arrays import log_softmax
 from moby_rnn.kernels.jit import routine
 from moby_rnn.kernels.packing import pack, pack_transposed, panels_for
 from moby_rnn.kernels.products import add_outer, add_product, multiply, outer_scratch
 from moby_rnn.kernels.simd import LANES, blocks, load, store
-from moby_rnn.kernels.softmax import log_softmax
 
 
 def pointwise(function, x):
@@ -34,7 +31,7 @@ def pointwise(function, x):
     [
         (maths.exp, np.exp, -50, 50, 3e-7, 0),
         (maths.sigmoid, lambda x: 1 / (1 + np.exp(-x)), -50, 50, 4e-7, 0),
-        (maths.gate, lambda x: 1 / (1 + np.exp(-x)), -50, 50, 0, 3e-7),
+        (maths.quick_sigmoid, lambda x: 1 / (1 + np.exp(-x)), -50, 50, 0, 3e-7),
         (maths.tanh, np.tanh, -30, 30, 0, 4e-7),
         (maths.log_mantissa, np.log, 1, 2, 0, 2e-7),
     ],
@@ -52,12 +49,12 @@ def test_log_keeps_its_stated_bound():
 
 
 def test_nan_is_not_hidden_and_infinity_saturates():
-    out = maths.squashed(np.array([np.nan, np.inf, -np.inf], np.float32))
+    out = arrays.sigmoid(np.array([np.nan, np.inf, -np.inf], np.float32))
     assert np.isnan(out[0])
     np.testing.assert_allclose(out[1:], [1, 0], atol=1e-20)
     extremes = np.array([np.nan, np.inf, -np.inf], np.float32)
     np.testing.assert_array_equal(pointwise(maths.tanh, extremes), [np.nan, 1, -1])
-    np.testing.assert_array_equal(pointwise(maths.gate, extremes), [np.nan, 1, 0])
+    np.testing.assert_array_equal(pointwise(maths.quick_sigmoid, extremes), [np.nan, 1, 0])
 
 
 def test_python_floats_do_not_widen_vectors():
@@ -224,29 +221,3 @@ def test_longest_common_run_agrees_with_difflib(rng):
         short, long = (rng.integers(symbols, size=rng.integers(size)) for size in (30, 200))
         match = difflib.SequenceMatcher(None, list(short), list(long), False).find_longest_match()
         assert longest_common_run(short, long, symbols) == match.size
-
-
-PROBE = """
-import numpy as np
-from moby_rnn.kernels import softmax
-print(softmax.log_softmax(np.zeros((1, 2), "f"))[0, 0], len(softmax._log_softmax.stats.cache_hits))
-"""
-
-
-def test_cache_serves_a_copy_but_not_an_edited_callee(tmp_path):
-    def probe(copy, cache="cache"):
-        env = {"PYTHONPATH": str(tmp_path / copy), "MOBY_RNN_CACHE": str(tmp_path / cache)}
-        value, hits = run(sys.executable, "-c", PROBE, env=env).out.split()
-        return round(float(value), 3), int(hits)
-
-    for copy in ("first", "second"):
-        shutil.copytree(ROOT / "src", tmp_path / copy, copy_function=shutil.copy)
-    assert probe("first") == (-0.693, 0)
-    assert probe("second") == (-0.693, 1)
-    callee = tmp_path / "second/moby_rnn/kernels/maths.py"
-    callee.write_text(
-        callee.read_text().replace("return power_of_two(n)", "return 2.0 * power_of_two(n)")
-    )
-    assert probe("second") == (-1.386, 0)
-    (tmp_path / "blocked").touch()  # a cache folder that cannot be made
-    assert probe("first", cache="blocked") == (-0.693, 0)

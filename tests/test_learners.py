@@ -8,22 +8,23 @@ import reference
 from conftest import TEXT, trained
 from test_networks import random_network
 
-from moby_rnn.kernels.maths import uniforms
 from moby_rnn.models.ngram import kneser_ney
-from moby_rnn.models.rbm.chain import RbmShape
-from moby_rnn.models.recurrent.layers import Recurrent, RecurrentShape
-from moby_rnn.recipes import contrastive, karpathy
+from moby_rnn.models.rbm.model import RbmShape
+from moby_rnn.models.recurrent.model import Recurrent, RecurrentShape
+from moby_rnn.recipes import RECIPES, karpathy, original
+from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.text.corpus import encode_document
-from moby_rnn.training import newton_schulz, optimizers
+from moby_rnn.training import contrastive, newton_schulz, optimizers, plan
 from moby_rnn.training.windows import Windows
 
 
 def test_min_char_rnn_follows_a_naive_version_step_for_step(rng):
     alphabet, ids = encode_document([TEXT[:120]], folded=False, lines=False)
     network, window = Recurrent(RecurrentShape(len(alphabet), 12, "tanh")), 25
-    karpathy.initialise(network, rng)
+    for name in ("table", "W", "W_y"):
+        network.weights[name][:] = rng.normal(0, 0.01, network.weights[name].shape)
     network.weights["W_y"] *= 300  # large enough for the clipping to act
-    network.repack()
+    network.refresh()
     learner = karpathy.MinCharRnn(network, alphabet, ids, window, 10, 0.1)
     smoothed, p, clipped = window * np.log(len(alphabet)), 0, False
     memory = {name: 0 * array for name, array in reference.as_float64(network).items()}
@@ -59,38 +60,43 @@ def test_min_char_rnn_follows_a_naive_version_step_for_step(rng):
     assert clipped
 
 
-@pytest.mark.parametrize(("positions", "k"), [(3, 1), (3, 2), (1, 1)])
-def test_cd_update_equals_a_naive_one(positions, k, rng):
-    depth, symbols, width, ids = 3, 4, 5, rng.integers(4, size=7)
+@pytest.mark.parametrize(
+    ("depth", "positions", "lines", "changes"),
+    [(3, 3, False, {}), (3, 3, True, {"cd_steps": 2}), (64, 64, False, {}), (64, 1, False, {})],
+    ids=str,
+)
+def test_cd_updates_equal_naive_ones(depth, positions, lines, changes, rng, monkeypatch):
+    symbols, width, ids = 4, 5, rng.integers(4, size=70)
     network = random_network(RbmShape(symbols, width, positions, bernoulli=True), rng)
-    network.weights["fresh"][:] = contrastive.ZERO_CONTEXT
-    learner = contrastive.ContrastiveDivergence(
-        network, ids, depth=depth, rows=len(ids), steps=10, rate=0.5, k=k, seed=3
-    )
-    w = reference.as_float64(network)
+    network.weights["fresh"][:] = original.ZERO_CONTEXT
+    block = original.Contrastive(10, len(ids), 0.5, **changes)
+    alphabet = Alphabet("\nabc", False, lines)
+    learner = contrastive.ContrastiveDivergence(network, alphabet, ids, block, depth, seed=3)
+    monkeypatch.setattr(contrastive, "bernoulli", lambda p, rng: np.float32(p > 0.4))
     rows = np.arange(len(ids)) * learner.stride % len(ids)
     assert sorted(rows) == list(range(len(ids)))
     padded = np.vstack([np.eye(symbols)[ids], np.zeros((depth - 1, symbols))])
-    weights = np.concatenate([w["W"], w["U"]], axis=1)
-    visible_bias = np.concatenate([w["b_c"], w["b_v"]], axis=1)
-    expected = [weights.copy(), visible_bias.copy(), w["b_h"].copy()]
-    context = np.zeros((len(ids), width))
-    for t in range(depth):
-        p = t % positions
-        v0 = np.hstack([context, padded[t : len(ids) + t][rows]])
-        context = h = reference.sigmoid(v0 @ weights[p] + w["b_h"][p])
-        for noise in uniforms((k, len(ids), width), np.random.default_rng([3, 0, t])):
-            v = reference.sigmoid((noise < h) @ weights[p].T + visible_bias[p])
-            h = reference.sigmoid(v @ weights[p] + w["b_h"][p])
-        changes = v0.T @ context - v.T @ h, (v0 - v).sum(0), (context - h).sum(0)
-        for array, change in zip(expected, changes, strict=True):
-            array[p] += 0.5 * change / len(ids) * positions / depth
 
-    learner.update(0)
-    new = network.weights
-    got = np.concatenate([new["W"], new["U"]], 1), np.hstack([new["b_c"], new["b_v"]]), new["b_h"]
-    for ours, theirs in zip(got, expected, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+    def joined():
+        w = reference.as_float64(network)
+        return np.concatenate([w["W"], w["U"]], 1), np.hstack([w["b_c"], w["b_v"]]), w["b_h"]
+
+    for step in range(2):
+        (weights, b_v, b_h), context = joined(), np.zeros((len(ids), width))
+        slopes = [0 * array for array in joined()]
+        for t in range(depth):
+            p, v0 = t % positions, np.hstack([context, padded[t : len(ids) + t][rows]])
+            h0 = h = reference.sigmoid(v0 @ weights[p] + b_h[p])
+            for _ in range(block.cd_steps):
+                v = reference.sigmoid((h > 0.4) @ weights[p].T + b_v[p])
+                h = reference.sigmoid(v @ weights[p] + b_h[p])
+            sums = v0.T @ h0 - v.T @ h, (v0 - v).sum(0), (h0 - h).sum(0)
+            for slope, change in zip(slopes, sums, strict=True):
+                slope[p] += change / len(ids) * positions / depth
+            context = h0 * (1 - lines * v0[:, [width]])
+        learner.update(step)
+        for ours, before, slope in zip(joined(), (weights, b_v, b_h), slopes, strict=True):
+            np.testing.assert_allclose(ours, before + 0.5 * slope, atol=1e-5)
 
 
 def naive_kneser_ney(sequences, symbols, order, opener=None):
@@ -170,6 +176,56 @@ def test_orthogonalise_applies_the_quintic_to_singular_values(shape, rng):
     for _ in range(newton_schulz.ROUNDS):
         s = 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
     np.testing.assert_allclose(newton_schulz.orthogonalise(x), u * s @ vt, atol=2e-4)
+
+
+def test_muon_moves_inner_matrices_and_leaves_the_rest_to_adam(rng):
+    network = random_network(RecurrentShape(5, 6, "gru", layers=2), rng)
+    muon, w = optimizers.Optimizer(network, "muon", 0.01, 0.05, 0.2), reference.as_float64(network)
+    m, v = ({name: 0 * array for name, array in w.items()} for _ in range(2))
+    for n in range(1, 4):
+        flat = rng.normal(size=network.flat.shape).astype("f")
+        for name, g in network.views(flat.astype(float) / 2).items():
+            if name in ("W", "W_in"):
+                m[name] = 0.95 * m[name] + g
+                u, s, vt = np.linalg.svd(g + 0.95 * m[name], full_matrices=False)
+                s /= np.sum(s**4, axis=1, keepdims=True) ** 0.25
+                for _ in range(3):
+                    s = 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
+                w[name] -= 0.7 * 0.05 * (np.sqrt(18 / 6) * (u * s[:, None] @ vt) + 0.2 * w[name])
+            else:
+                m[name], v[name] = 0.9 * m[name] + 0.1 * g, 0.99 * v[name] + 0.01 * g * g
+                change = m[name] / (1 - 0.9**n) / np.sqrt(v[name] / (1 - 0.99**n))
+                decay = 0.2 * (name in ("table", "W_y"))
+                w[name] -= 0.7 * 0.01 * ((7 if name == "table" else 1) * change + decay * w[name])
+        muon.update(flat, n, 0.7, 0.5)
+    for name, array in network.weights.items():
+        np.testing.assert_allclose(array, w[name], atol=2e-5, err_msg=name)
+
+
+def planned(name, width, chars, parent=None, **block):
+    recipe = RECIPES[name]
+    shape = RbmShape(40, width) if recipe.is_rbm else RecurrentShape(40, width, name)
+    sizes = recipe.model, shape, 64, chars, parent
+    return plan.make_plan(recipe.block(**block), recipe.automatic, *sizes)
+
+
+def test_automatic_values_follow_the_manual():
+    lstm, risk = planned("lstm", 128, 10**6), (168 * 512 + 128 * 40 + 1064) / 10**6
+    assert (lstm.epochs, lstm.batch_size, lstm.steps) == (16, 64, 3906)
+    assert (lstm.learning_rate, lstm.muon_rate, lstm.weight_dropout) == (0.014, 0.035, 0)
+    assert lstm.weight_decay == pytest.approx(0.1 * risk**0.6, rel=1e-3)
+    small = planned("lstm", 128, 10**5)
+    assert small.weight_dropout == 2 * small.dropout
+    assert small.weight_dropout == pytest.approx(0.2 + 0.13 * np.log(10 * risk), rel=1e-3)
+    assert planned("gru", 128, 200).steps == 200
+    assert planned("lstm", 512, 10**7).epochs == pytest.approx(5e5 / (512 * 2088))
+    assert planned("gru", 16, 10**8).epochs == 0.5
+    rbm = planned("shared_rbm", 256, 2 * 10**6)
+    assert (rbm.epochs, rbm.dropout, rbm.weight_dropout) == (9.6, 0, 0)
+    assert rbm.muon_rate == pytest.approx(0.07 * 2**0.5)
+    tuned = planned("lstm", 128, 1000, {"weight_decay": 0.01}, muon_rate=0.5)
+    assert (tuned.weight_decay, tuned.dropout, tuned.muon_rate) == (0.01, 0, 0.5)
+    assert tuned.learning_rate == pytest.approx(0.3 * 0.014)
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adam", "adagrad"])

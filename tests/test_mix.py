@@ -6,8 +6,8 @@ import reference
 from conftest import TEXT, trained
 
 from moby_rnn.models.mix import recency
-from moby_rnn.models.mix.experts import EXPERTS, FEATURES, NGRAM_LENGTHS, Gate, gate_shapes
-from moby_rnn.recipes import gate
+from moby_rnn.models.mix.experts import EXPERTS, FEATURES, NGRAM_LENGTHS, Advice
+from moby_rnn.models.mix.gate import Gate, gate_shapes
 
 
 def naive_recent(seen, symbols):
@@ -96,10 +96,10 @@ def test_gate_gradient_matches_finite_differences(rng):
 
     def loss(**changed):
         rows = zip(experts, features, targets, strict=True)
-        return -np.mean([naive_log_probs(weights._replace(**changed), e, f)[y] for e, f, y in rows])
+        return -np.sum([naive_log_probs(weights._replace(**changed), e, f)[y] for e, f, y in rows])
 
     single = Gate._make(array.astype("f") for array in weights)
-    _, gradient = gate.gate_gradient(single, experts.astype("f"), features.astype("f"), targets)
+    gradient = single.gradient(Advice(experts.astype("f"), features.astype("f")), targets)
     for name, array, d_array in zip(Gate._fields, weights, gradient, strict=True):
         nudge = 1e-6 * rng.normal(size=array.shape)
         slope = (loss(**{name: array + nudge}) - loss(**{name: array - nudge})) / 2

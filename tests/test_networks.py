@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import reference
 
-from moby_rnn.models.rbm.chain import Rbm, RbmShape
+from moby_rnn.kernels.arrays import dropout
+from moby_rnn.models.network import Shape
 from moby_rnn.models.rbm.gibbs import ClampedGibbs, reconstruct
 from moby_rnn.models.rbm.head import WEIGHT_LIMIT
-from moby_rnn.models.recurrent.layers import Recurrent, RecurrentShape
+from moby_rnn.models.rbm.model import Rbm, RbmShape
+from moby_rnn.models.recurrent.model import Recurrent, RecurrentShape
 
 SHAPES = [
     RbmShape(5, 7),
@@ -18,6 +20,7 @@ SHAPES = [
     RbmShape(5, 7, positions=3, centred=True),
     RbmShape(5, 7, positions=3, lines=True),
     RbmShape(5, 7, positions=4, reset_every=4),
+    RbmShape(5, 7, positions=3, word_ends=(0, 3), centred=True),
     *(RecurrentShape(5, 7, cell) for cell in ("tanh", "gru", "lstm")),
     *(RecurrentShape(19, 17, cell, layers=3) for cell in ("tanh", "gru", "lstm")),
     RecurrentShape(5, 7, "tanh", layers=2, rbm_width=6),
@@ -28,7 +31,7 @@ def random_network(shape, rng, spread=0.5):
     network = Rbm(shape) if isinstance(shape, RbmShape) else Recurrent(shape)
     for array in network.weights.values():
         array[:] = rng.normal(0, spread, array.shape)
-    network.repack()
+    network.refresh(learning=True)
     return network
 
 
@@ -56,9 +59,10 @@ def test_every_gradient_matches_finite_differences(shape, rng):
     targets = rng.integers(shape.symbols, size=inputs.shape)
     keep = None
     if isinstance(shape, RecurrentShape):
-        keep = rng.choice([0, 1.25], (shape.layers, 5, shape.width), p=[0.2, 0.8])
-    gradient = network.gradient_in(np.full_like(network.flat, np.nan))  # it must all be overwritten
-    loss, _ = network.backpropagate(inputs, targets, state, gradient, 0.5, keep)
+        network.dropout = 0.2
+        keep = dropout((shape.layers, 5, shape.width), 0.2, np.random.default_rng(1))
+    gradient = network.views(np.zeros_like(network.flat))
+    loss, _ = network.backpropagate(inputs, targets, state, gradient, np.random.default_rng(1))
 
     def loss_at(weights):
         log_probs = reference.log_probs(shape, weights, inputs, state, keep)
@@ -72,8 +76,46 @@ def test_every_gradient_matches_finite_differences(shape, rng):
             slope = loss_at(weights | {name: array + nudge}) - loss_at(
                 weights | {name: array - nudge}
             )
-            expected = pytest.approx(0.5 * slope / 2e-6, rel=2e-4, abs=2e-4)
-            assert np.sum(getattr(gradient, name) * nudge) / 1e-6 == expected, name
+            expected = pytest.approx(slope / 2e-6, rel=2e-4, abs=4e-4)
+            assert np.sum(gradient[name] * nudge) / 1e-6 == expected, name
+
+
+def test_the_fast_rbm_has_the_examples_gradient(rng):
+    fast = random_network(RbmShape(23, 18), rng)
+    plain = reference.numpy_rbm.NumpyRbm(Shape(23, 18))
+    plain.weights = reference.at_position(reference.as_float64(fast), 0)
+    (inputs, state), targets = random_window(fast, rng), rng.integers(23, size=(6, 5))
+    ours, expected = (
+        fast.views(np.zeros_like(fast.flat)),
+        {n: 0 * w for n, w in plain.weights.items()},
+    )
+    loss, after = fast.backpropagate(inputs, targets, state, ours, rng)
+    plain_loss, plain_after = plain.backpropagate(inputs, targets, state[:1], expected, rng)
+    assert loss == pytest.approx(plain_loss, rel=1e-5)
+    np.testing.assert_allclose(after[0], plain_after[0], atol=1e-5)
+    for name, array in reference.at_position(ours, 0).items():
+        np.testing.assert_allclose(array, expected[name], atol=5e-5, err_msg=name)
+
+
+def test_bernoulli_gibbs_chains_follow_their_enumerated_law(rng):
+    network, streams = random_network(RbmShape(3, 4, bernoulli=True), rng, spread=1.0), 40_000
+    w, shares = reference.at_position(reference.as_float64(network), 0), np.array([0.5, 0.3, 0.2])
+    a = reference.sigmoid(w["fresh"]) @ w["W"] + w["b_h"]
+    hs, vs = (np.array(list(itertools.product([0, 1], repeat=n))) for n in (4, 3))
+
+    def law(inputs, states):
+        p = reference.sigmoid(inputs)[:, None]
+        return np.where(states, p, 1 - p).prod(axis=2)
+
+    on = reference.sigmoid(hs @ w["U"].T + w["b_v"])
+    of_h, seen = law((a + shares @ w["U"])[None], hs)[0], []
+    for steps in (1, 2, 3):
+        sampler = ClampedGibbs(network, shares, steps, [steps])
+        log_probs, _ = sampler.predict(np.full((1, streams), 3), network.new_state(streams))
+        seen.append(of_h @ (on / on.sum(axis=1, keepdims=True)))
+        np.testing.assert_allclose(np.exp(log_probs[0]).mean(0, float), seen[-1], atol=0.004)
+        of_h = of_h @ law(hs @ w["U"].T + w["b_v"], vs) @ law(a + vs @ w["U"], hs)
+    assert np.abs(seen[0] - seen[1]).max() > 0.008
 
 
 def test_exact_conditional_equals_enumeration_of_hidden_states(rng):
@@ -100,12 +142,12 @@ def test_head_survives_extreme_weights(a, rng):
     network.weights["b_h"] += a
     network.weights["U"][0] = rng.choice([-WEIGHT_LIMIT, WEIGHT_LIMIT], (6, 130))
     network.weights["U"][0, :2] = [[-WEIGHT_LIMIT], [WEIGHT_LIMIT]]
-    network.repack()
+    network.refresh(learning=True)
     inputs, state = random_window(network, rng)
     expected = reference.log_probs(shape, reference.as_float64(network), inputs, state)
     np.testing.assert_allclose(network.predict(inputs, state)[0], expected, rtol=1e-6, atol=1e-3)
     gradient = np.zeros_like(network.flat)
-    network.backpropagate(inputs, inputs % 6, state, network.gradient_in(gradient), 1.0)
+    network.backpropagate(inputs, inputs % 6, state, network.views(gradient), rng)
     assert np.isfinite(gradient).all()
 
 
@@ -157,7 +199,7 @@ def test_a_copy_leaves_the_original_whole_and_can_learn_as_it_does(shape, rng):
     inputs, state = random_window(network, rng)
     networks, gradients = (network, copy.copy(network)), np.zeros((2, len(network.flat)), "f4")
     for each, flat in zip(networks, gradients, strict=True):
-        assert each.weights.keys() == each.layout.keys()
-        each.backpropagate(inputs, inputs % shape.symbols, state, each.gradient_in(flat), 1.0)
+        each.refresh(learning=True)
+        each.backpropagate(inputs, inputs % shape.symbols, state, each.views(flat), rng)
     assert gradients[0].any()
     assert gradients[0].tobytes() == gradients[1].tobytes()

@@ -7,7 +7,7 @@ from test_recipes import interrupt
 
 import moby_rnn
 from moby_rnn import MobyError
-from moby_rnn.recipes import built_in
+from moby_rnn.recipes import mix
 from moby_rnn.training import checkpoints
 from moby_rnn.training.backprop import Backprop
 
@@ -17,7 +17,7 @@ def test_another_runs_checkpoint_is_never_picked_up(change, tmp_path, monkeypatc
     interrupt(monkeypatch, tmp_path, 3, **small("rnn"))
     settings = {"seed": {"random_seed": 1}, "rate": {"learning_rate": 0.005}}.get(change, {})
     if change == "code":
-        monkeypatch.setattr(checkpoints, "_SOURCE_DIGEST", b"edited")
+        monkeypatch.setattr(checkpoints, "_SOURCE_DIGEST", "edited")
     if change == "damage":
         next(tmp_path.rglob("*.npz")).write_bytes(b"PK")
     text = TEXT.replace("Ishmael", "Ishmail") if change == "text" else TEXT
@@ -39,6 +39,20 @@ def test_identical_runs_at_once_have_a_folder_each(tmp_path):
 def test_a_huge_learning_rate_is_named(recipe, val_fraction):
     with pytest.raises(MobyError, match=r"diverged.*lower learning_rate"):
         moby_rnn.train(TEXT, val_fraction=val_fraction, **small(recipe, learning_rate=1e6))
+
+
+def test_a_model_that_is_worse_than_guessing_is_never_kept(caplog):
+    with pytest.raises(MobyError, match=r"diverged.*lower learning_rate"):
+        moby_rnn.train(TEXT, optimizer="adam", learning_rate=0.5)
+    model = moby_rnn.train(TEXT, **small("stack_rbm", untied_learning_rate=5.0))
+    figures = model.info()["figures"]
+    assert figures["val_bits_per_char"] == pytest.approx(figures["tied_val_bits_per_char"], 1e-4)
+    assert "are kept" in caplog.text
+
+
+def test_too_many_cd_steps_are_named():
+    with pytest.raises(MobyError, match=r"cd_steps is 1000000000: .* to 10,000"):
+        moby_rnn.train(TEXT, model="stack_rbm_cd", cd_steps=10**9)
 
 
 @pytest.mark.parametrize("factor", [np.nan, 30])
@@ -76,18 +90,18 @@ def test_the_gate_is_fitted_on_text_that_is_neither_trained_on_nor_reported(
     test_fraction, monkeypatch
 ):
     seen = {}
-    for name, position in (("fit_gate", 3), ("fit_ngram", 1), ("Backprop", 2)):
-        real = getattr(built_in, name)
+    spied = (mix, "fit_gate", 3), (mix, "fit_ngram", 1), (Backprop, "__init__", 3)
+    for owner, name, position in spied:
 
-        def spy(*args, name=name, position=position, real=real):
-            seen.setdefault(name, args[position].tobytes())
+        def spy(*args, name=name, position=position, real=getattr(owner, name)):  # noqa: B008
+            seen.setdefault(name, args[position].astype(np.uint8).tobytes())
             return real(*args)
 
-        monkeypatch.setattr(built_in, name, spy)
+        monkeypatch.setattr(owner, name, spy)
     model = moby_rnn.train(TEXT, **small("mix", test_fraction=test_fraction))
     ids = model._trained.alphabet.encode(TEXT).tobytes()
     start = ids.index(seen["fit_gate"])
-    assert max(len(seen["fit_ngram"]), len(seen["Backprop"])) <= start
+    assert max(len(seen["fit_ngram"]), len(seen["__init__"])) <= start
     assert start + len(seen["fit_gate"]) <= 0.95 * len(ids)
 
 
@@ -143,7 +157,7 @@ def test_large_alphabets(symbols):
     text = "".join(chr(0x4E00 + n) for n in range(symbols)) * 2
     for recipe in ("ngram", "shared_rbm"):
         settings = small(recipe, context_size=4, num_seq=8, val_fraction=0.001)
-        model = moby_rnn.train(text, alphabet="verbatim", **settings)
+        model = moby_rnn.train(text, **settings | {"alphabet": "verbatim"})
         assert len(model.symbols) == symbols
         assert model.normalise(text[-300:]) == text[-300:]
         assert model.score(text[-9:] + "x")["unknown_chars"] == 1

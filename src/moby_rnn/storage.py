@@ -1,24 +1,16 @@
 """The model file: see docs/file-format.md."""
 
 from pathlib import Path
+from typing import Any
 
-from moby_rnn.models.base import Storable
-from moby_rnn.models.mix.model import Mix
-from moby_rnn.models.ngram.trie import Ngram
-from moby_rnn.models.rbm.chain import Rbm
-from moby_rnn.models.recurrent.layers import Recurrent
 from moby_rnn.models.trained import Trained
+from moby_rnn.recipes import RECIPES
+from moby_rnn.recipes.registry import Recipe
 from moby_rnn.support.errors import MobyError
 from moby_rnn.support.files import DAMAGE, read_arrays, write_arrays
 from moby_rnn.text.alphabet import Alphabet
 
 FORMAT = 1
-_KINDS: dict[str, type[Storable]] = {
-    Rbm.kind: Rbm,
-    Recurrent.kind: Recurrent,
-    Ngram.kind: Ngram,
-    Mix.kind: Mix,
-}
 
 
 def save(model: Trained, path: Path) -> None:
@@ -27,6 +19,7 @@ def save(model: Trained, path: Path) -> None:
         "format": FORMAT,
         "symbols": model.alphabet.symbols,
         "kind": model.predictor.kind,
+        "plugin": RECIPES[model.settings["model"]].plugin,
         "shape": shape,
         "settings": model.settings,
         "history": model.history,
@@ -48,7 +41,7 @@ def load(path: Path) -> Trained:
         settings, counts = header["settings"], arrays["counts"]
         folded = settings["alphabet"] == "folded"
         alphabet = Alphabet(header["symbols"], folded, settings["lines"])
-        predictor = _KINDS[header["kind"]].restore(header["shape"], arrays)
+        predictor = _recipe(header, path).model.restore(header["shape"], arrays)
         if not predictor.symbols == len(alphabet) == len(counts):
             raise ValueError("the alphabet does not fit the weights")
         history, figures = header["history"], header["figures"]
@@ -59,3 +52,14 @@ def load(path: Path) -> Trained:
         raise MobyError(
             f"{path} is cut short, damaged or not a Moby RNN model: copy or train it again"
         ) from error
+
+
+def _recipe(header: dict[str, Any], path: Path) -> Recipe:
+    """Opening a file never imports code, so a plug-in must be registered already."""
+    name = header["settings"]["model"]
+    if name not in RECIPES:
+        raise MobyError(
+            f"{path} is a {name} model, from the plug-in {header.get('plugin') or 'of that name'}: "
+            "pass that file with --plugin, or import it in Python"
+        )
+    return RECIPES[name]

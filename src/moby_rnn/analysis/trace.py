@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moby_rnn.models.rbm.chain import Rbm
 from moby_rnn.models.rbm.gibbs import reconstruct
-from moby_rnn.models.recurrent.layers import Recurrent
+from moby_rnn.models.rbm.model import Rbm
+from moby_rnn.models.recurrent.model import Recurrent
 from moby_rnn.models.trained import Trained
 from moby_rnn.text.corpus import Corpus
 

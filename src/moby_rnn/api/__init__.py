@@ -1,6 +1,7 @@
 """The library's public names: see docs/api.md."""
 
+from moby_rnn.api.checks import check
 from moby_rnn.api.model import Model, load
 from moby_rnn.api.training import evaluate, train
 
-__all__ = ["Model", "evaluate", "load", "train"]
+__all__ = ["Model", "check", "evaluate", "load", "train"]

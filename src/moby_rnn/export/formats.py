@@ -5,7 +5,7 @@ from pathlib import Path
 from moby_rnn.export.arpa import write_arpa
 from moby_rnn.export.rbms import export_rbms
 from moby_rnn.models.ngram.trie import Ngram
-from moby_rnn.models.rbm.chain import Rbm
+from moby_rnn.models.rbm.model import Rbm
 from moby_rnn.models.trained import Trained
 from moby_rnn.support.errors import MobyError
 from moby_rnn.support.files import replacing

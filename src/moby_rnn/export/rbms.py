@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from moby_rnn.models.rbm.chain import Rbm
+from moby_rnn.models.rbm.model import Rbm
 from moby_rnn.models.trained import Trained
 from moby_rnn.support.errors import MobyError
 from moby_rnn.support.files import replacing_all

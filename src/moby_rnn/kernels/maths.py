@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from moby_rnn.kernels.jit import inline, kernel
+from moby_rnn.kernels.jit import inline
 from moby_rnn.kernels.simd import (
     LANES,
     Vec,
@@ -50,7 +50,7 @@ def tanh(x: Vec) -> Vec:
 
 
 @inline
-def gate(x: Vec) -> Vec:
+def quick_sigmoid(x: Vec) -> Vec:
     """The sigmoid to an absolute 3e-7, which is enough where it is not a probability."""
     return 0.5 + 0.5 * tanh(0.5 * x)
 
@@ -86,38 +86,3 @@ def copy(row: np.ndarray, source: np.ndarray) -> None:
 def add(row: np.ndarray, source: np.ndarray) -> None:
     for j in range(0, len(row), LANES):
         store(row, j, load(row, j) + load(source, j))
-
-
-@kernel
-def squash(values: np.ndarray) -> None:
-    """Replace each value of a contiguous array by its sigmoid."""
-    for j in range(0, values.size, LANES):
-        store(values, j, sigmoid(load(values, j)))
-
-
-def squashed(values: np.ndarray) -> np.ndarray:
-    """The sigmoid of a float32 array, in place if it is contiguous."""
-    flat = values.ravel()
-    squash(flat)
-    return flat.reshape(values.shape)
-
-
-def uniforms(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Float32 draws from (0, 1) with 16 random bits each, which is three times as fast as 24."""
-    size = math.prod(shape)
-    bits = rng.bit_generator.random_raw(-(-size // 4)).view(np.uint16)[:size]
-    out = np.empty(size, np.float32)
-    _centre_in_bins(out, bits)
-    return out.reshape(shape)
-
-
-@kernel
-def _centre_in_bins(out: np.ndarray, bits: np.ndarray) -> None:
-    for j in range(len(out)):
-        out[j] = np.float32(bits[j]) * np.float32(2**-16) + np.float32(2**-17)
-
-
-def bernoulli(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Ones with the given probabilities, else zeros."""
-    noise = uniforms(probabilities.shape, rng)
-    return np.less(noise, probabilities, out=noise)

@@ -24,15 +24,9 @@ def exponentiate(out: np.ndarray, scores: np.ndarray, sharpness: float) -> tuple
     return top, total(sums)
 
 
-def log_softmax(scores: np.ndarray) -> np.ndarray:
-    """The log-probabilities for each row of float32 scores (N, V)."""
-    out = np.empty(scores.shape, np.float32)
-    _log_softmax(out, np.ascontiguousarray(scores))
-    return out
-
-
 @kernel
-def _log_softmax(out: np.ndarray, scores: np.ndarray) -> None:
+def normalise(out: np.ndarray, scores: np.ndarray) -> None:
+    """Write the log-probabilities for each row of scores (N, V)."""
     for n in range(len(scores)):
         row = scores[n]
         top, mass = exponentiate(out[n], row, 1.0)
@@ -42,8 +36,8 @@ def _log_softmax(out: np.ndarray, scores: np.ndarray) -> None:
 
 
 @kernel
-def cross_entropy(scores: np.ndarray, targets: np.ndarray, scale: float) -> float:
-    """Return Σ −ln p(target), and replace the scores (N, V) by `scale` times its gradient."""
+def cross_entropy(scores: np.ndarray, targets: np.ndarray) -> float:
+    """Return Σ −ln p(target), and replace the scores (N, V) by its gradient."""
     loss = 0.0
     for first in range(2):  # a row's last vector overlaps the next row, which would wait for it
         for n in range(first, len(scores), 2):
@@ -52,8 +46,8 @@ def cross_entropy(scores: np.ndarray, targets: np.ndarray, scale: float) -> floa
             top, mass = exponentiate(row, row, 1.0)
             loss += math.log(mass) + (top - chosen)
             for k in range(0, len(row), LANES):
-                store(row, k, load(row, k) * (scale / mass))
-            row[targets[n]] -= scale
+                store(row, k, load(row, k) * (1 / mass))
+            row[targets[n]] -= 1
     return loss
 
 

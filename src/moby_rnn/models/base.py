@@ -1,9 +1,11 @@
-"""The interface that the evaluator, the sampler and the file format see."""
+"""What scoring, sampling and the model file ask of any model."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
+
+from moby_rnn.support.errors import MobyError
 
 State = tuple[np.ndarray, ...]  # the first axis of each array is the stream
 Offset = int | np.ndarray  # in the text, for all streams or for each
@@ -18,7 +20,8 @@ class Predictor(ABC):
     """
 
     symbols: int  # V
-    suits_lanes = False  # whether it forgets, and gains from many streams: see lanes.py
+    suits_lanes = False  # whether it forgets, and gains from reading many streams at once
+    is_rbm = False  # whether it predicts with an RBM, and so can reconstruct and run Gibbs chains
 
     @property
     def start(self) -> int:
@@ -29,11 +32,16 @@ class Predictor(ABC):
         """A state for streams whose first prediction is for this offset of the text."""
 
     @abstractmethod
-    def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]: ...
-
     def predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         """Read inputs (T, B). Return ln p (T, B, V) of the symbol after each, and a new state."""
-        return self._predict(self.checked(inputs, state), state)
+
+    def hidden(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        """Read inputs (T, B). Return the hidden units (T, B, H) after each, and a new state."""
+        raise MobyError("this model shows no hidden state: use an RBM or a recurrent network")
+
+    @property
+    def has_hidden(self) -> bool:
+        return type(self).hidden is not Predictor.hidden
 
     def checked(self, inputs: np.ndarray, state: State) -> np.ndarray:
         """Validate inputs for the kernels, which have no bounds checks."""
@@ -48,6 +56,7 @@ class Storable(Predictor):
     """A predictor that can be written to a model file."""
 
     kind: str  # its name there
+    network: Any  # the part that training can continue from, if it has one
 
     @property
     @abstractmethod

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from moby_rnn.models.trained import Trained
-from moby_rnn.recipes.built_in import RECIPES, Job
+from moby_rnn.recipes.job import Job
+from moby_rnn.recipes.registry import RECIPES
 from moby_rnn.settings import Settings
 from moby_rnn.support import threads
 from moby_rnn.support.errors import MobyError
@@ -26,13 +27,11 @@ _KEYS = (
     "num_seq",
     "random_seed",
 )
-# What a model that continues from another must share with it.
-INHERITED = "model", "alphabet", "lines", "context_size", "layers", "neural"
 
 
 def inherited(parent: Trained) -> dict[str, Any]:
     """The settings that fix the parent's shape."""
-    keys = [*INHERITED, *["temporal_depth"] * parent.settings["model"].startswith("stack")]
+    keys = RECIPES[parent.settings["model"]].inherited
     return {key: parent.settings[key] for key in keys if key in parent.settings}
 
 
@@ -65,13 +64,14 @@ def training(
     )
     counts = count_symbols(train.ids, len(alphabet))
     layout = described, alphabet.symbols, corpus.val_start, corpus.test_start
-    key = fingerprint(layout, corpus.ids, *parent_arrays)
+    recipe = RECIPES[settings.model]
+    key = fingerprint(recipe.source, layout, corpus.ids, *parent_arrays)
     with claim(checkpoint_dir, key) as checkpoints:
         supervisor = Supervisor(alphabet, train, corpus.validation, checkpoints, show_progress)
         has_test_split = len(corpus.test.ids) > 0
-        job = Job(settings, alphabet, train.ids, counts, has_test_split, parent, supervisor)
+        job = Job(recipe, settings, alphabet, train.ids, counts, has_test_split, parent, supervisor)
         with threads.serial_blas():
-            predictor = RECIPES[settings.model](job)
+            predictor = recipe.fit(job)
             job.note_validation(predictor, "val_bits_per_char")
         described |= {key: value for key, value in job.resolved.items() if key in described}
         history = supervisor.history

@@ -5,6 +5,7 @@ import itertools
 import json
 import logging
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,27 +15,21 @@ import numba
 import numpy as np
 from filelock import FileLock, Timeout
 
-from moby_rnn.kernels.simd import LANES
 from moby_rnn.models.base import Arrays
+from moby_rnn.support.digest import PACKAGE, source_digest
 from moby_rnn.support.files import DAMAGE, check_writable, read_arrays, write_arrays
 
 log = logging.getLogger(__name__)
-_SOURCE = ("kernels", "models", "text", "scoring", "training", "recipes", "support")
+# At import, so that it describes the code that is running.
+_FOLDERS = "support", "text", "kernels", "models", "scoring", "training", "recipes"
+_SOURCE_DIGEST = source_digest(*(PACKAGE / folder for folder in _FOLDERS))
 
 
-def _source_digest() -> bytes:
-    digest = hashlib.sha256(f"{np.__version__} {numba.__version__} {LANES}".encode())
-    for path in (Path(__file__).parents[1] / name for name in _SOURCE):
-        for file in sorted(path.rglob("*.py")) if path.is_dir() else [path]:
-            digest.update(file.read_bytes())
-    return digest.digest()
-
-
-_SOURCE_DIGEST = _source_digest()  # at import, so that it describes the code that is running
-
-
-def fingerprint(settings: Any, *arrays: np.ndarray) -> str:
-    digest = hashlib.sha256(_SOURCE_DIGEST + json.dumps(settings, sort_keys=True).encode())
+def fingerprint(source: str | None, settings: Any, *arrays: np.ndarray) -> str:
+    """A recipe with no `source` file may have changed unseen, so its runs never resume."""
+    own = source_digest(Path(source)) if source else uuid.uuid4().hex
+    code = _SOURCE_DIGEST, own, np.__version__, numba.__version__
+    digest = hashlib.sha256(json.dumps([code, settings], sort_keys=True).encode())
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:24]

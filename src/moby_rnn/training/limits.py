@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from moby_rnn.models.network import size_of
+from moby_rnn.models.network import Network, size_of
 from moby_rnn.support.errors import MobyError
 from moby_rnn.support.machine import check_memory
 
@@ -16,9 +16,9 @@ def shard_count(streams: int, weights: int) -> int:
     return 2 ** int(math.log2(max(least, min(streams // 12, 2**23 // weights, 16))))
 
 
-def check_size(shape: Any, window: int, streams: int) -> None:
+def check_size(model: type[Network], shape: Any, window: int, streams: int) -> None:
     """Check a network against the limit, and its training against this machine's memory."""
-    weights = size_of(shape.layout())
+    weights = size_of(model.layout(shape))
     cure = "lower context_size"
     if getattr(shape, "positions", 1) > 1:
         cure += " or temporal_depth, or use a shared RBM"

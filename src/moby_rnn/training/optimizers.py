@@ -98,15 +98,15 @@ class Optimizer:
         self.moments = aligned((2, len(network.flat)))
         self.matrices: list[tuple[slice, tuple[int, ...]]] = []
         self.tasks: list[tuple[slice, float, float]] = []
-        for key, slot in network.layout.items():
+        for key, weight in network.layout(network.shape).items():
             span = network.spans[key]
-            if name == "muon" and slot.role in ("recurrent", "between"):
-                size = math.prod(slot.shape[1:])
+            if name == "muon" and weight.role in ("recurrent", "inner"):
+                size = math.prod(weight.shape[-2:])
                 starts = range(span.start, span.stop, size)
-                self.matrices += [(slice(j, j + size), slot.shape[1:]) for j in starts]
+                self.matrices += [(slice(j, j + size), weight.shape[-2:]) for j in starts]
             else:
-                boost = TABLE_BOOST if slot.role == "table" and name != "adagrad" else 1
-                shrink = 0.0 if slot.role == "bias" else decay / boost
+                boost = TABLE_BOOST if weight.role == "table" and name != "adagrad" else 1
+                shrink = 0.0 if weight.role == "bias" else decay / boost
                 self.tasks += [(block, rate * boost, shrink) for block in _blocks(span)]
         self.worth_threads = sum(part.stop - part.start for part, _, _ in self.tasks) > _BLOCK
 

@@ -2,7 +2,9 @@
 
 import logging
 import math
+import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,6 +70,7 @@ class Supervisor:
     checkpoints: Checkpoints
     show_progress: bool
     history: list[dict[str, Any]] = field(default_factory=list)
+    on_row: Callable[[dict[str, Any]], object] | None = None  # hears each row of the history
     most_chars: int = 65_536  # of validation text, at each report
 
     def expect(self, chars: int) -> None:
@@ -93,18 +96,20 @@ class Supervisor:
         arrays = {"weights": network.flat, "best": best, **learner.arrays}
         saved = self.checkpoints.restore(phase, arrays)
         progress = Progress(**saved or {})
-        network.repack()
+        network.refresh()
         if saved:
+            self._tell(progress.rows)
             log.info("resuming %s at update %d of %d", phase, progress.step, learner.steps)
         elif trained_already and not must_move and len(self.validation.ids):
             progress.best_bits = self._validate(network)["val_bits_per_char"]
         stops = sorted({math.ceil(learner.steps * (n + 1) / reports) for n in range(reports)})
+        in_notebook = "ipykernel" in sys.modules
         with tqdm(
             desc=phase,
             total=learner.steps,
             initial=progress.step,
-            disable=None if self.show_progress else True,
-            leave=False,
+            disable=not (self.show_progress and (in_notebook or sys.stderr.isatty())),
+            leave=in_notebook,
             bar_format="{l_bar}{bar}| {remaining} left{postfix}",
         ) as bar:
             for stop in stops:
@@ -115,7 +120,7 @@ class Supervisor:
                 self.checkpoints.save(phase, vars(progress), arrays)
         self._conclude(learner, progress, trained_already)
         network.flat[:] = best
-        network.repack()
+        network.refresh()
         self.history += progress.rows
 
     def _review(
@@ -132,14 +137,9 @@ class Supervisor:
         if not (loss < _BLOWN_UP and np.isfinite(network.flat).all()):
             progress.stopped = "diverged"
             return
-        network.repack()
+        network.refresh()
         figures = self._validate(network) if len(self.validation.ids) else {}
-        # With no validation text the latest weights win, unless they do worse than guessing.
-        bits = figures.get("val_bits_per_char")
-        if bits is None:
-            sample = np.resize(self.train.ids[:64], (8, 8)).T  # short streams are quick
-            tally = scorer.tally(scorer.score(network, self.alphabet, [sample]))
-            bits = max(self._guessing, tally.bits_per_char)
+        bits = figures.get("val_bits_per_char", self._guessing)  # with none, the latest weights win
         if not math.isfinite(bits):
             progress.stopped = "diverged"
             return
@@ -147,9 +147,12 @@ class Supervisor:
         row = {"phase": phase, "chars": before + progress.step * learner.chars_per_step}
         row |= {learner.loss_name: learner.summary(loss), **figures}
         progress.rows.append(row)
+        self._tell([row])
         if self.show_progress:
             _report(progress.step / learner.steps, row, learner.show())
         progress.last_bits = bits
+        if bits >= self._guessing and not self._beats_guessing(network):
+            return
         if progress.best_bits is None or bits <= progress.best_bits:
             progress.best_bits, progress.best_step, progress.since_best = bits, progress.step, 0
             progress.best_loss = loss
@@ -159,10 +162,21 @@ class Supervisor:
             progress.since_best += 1
             progress.stopped = "early" if progress.since_best == patience else ""
 
+    def _tell(self, rows: list[dict[str, Any]]) -> None:
+        if self.on_row:
+            for row in rows:
+                self.on_row(dict(row))
+
     @property
     def _guessing(self) -> float:
         """Bits per character that are clearly worse than a uniform guess."""
         return math.log2(len(self.alphabet)) + 1
+
+    def _beats_guessing(self, network: Network) -> bool:
+        """On the training text: a few validation characters can be dear to a sound model too."""
+        sample = np.resize(self.train.ids[:64], (8, 8)).T  # short streams are quick
+        tally = scorer.tally(scorer.score(network, self.alphabet, [sample]))
+        return tally.bits_per_char < self._guessing
 
     def _validate(self, network: Network) -> dict[str, float]:
         sample = self.validation.head(max(8192, min(self.most_chars, 2**25 // len(self.alphabet))))
@@ -177,17 +191,14 @@ class Supervisor:
     def _conclude(self, learner: Learner, progress: Progress, trained_already: bool) -> None:
         where = f"update {progress.step} of {learner.steps}"
         kept = f"the best weights, from update {progress.best_step}, are kept"
-        useless = progress.best_bits is None or progress.best_bits > _BLOWN_UP
-        if useless and not trained_already:
+        if progress.best_bits is None and not trained_already:
             raise MobyError(
                 f"training diverged by {where}, before it had learnt anything: lower learning_rate"
             )
         last, least = progress.last_bits, progress.best_bits or 0
         if progress.stopped == "diverged":
             log.warning("training diverged at %s; %s. Try a lower learning_rate", where, kept)
-        elif least > self._guessing:
-            log.warning("the model is worse than guessing: lower learning_rate, or use more text")
-        elif not learner.may_worsen and last > least + 0.5:
+        elif not learner.may_worsen and progress.best_step and last > least + 0.5:
             log.warning("the loss rose to %.2f bits by %s; %s", last, where, kept)
         elif not progress.best_step:
             log.warning("training never improved on the starting weights, so those are kept")

@@ -1,12 +1,9 @@
-"""The mix's experts, and the gate that combines them by weights that depend on the context.
+"""The mix's experts, each a score for every symbol, and the features that the gate judges them by.
 
-    score[k] = Σ_e w[e] · expert_e(k),        w = tanh(f·G1 + g1)·G2 + g2
+Six experts are ln p: the neural model's, and the n-gram's at several lengths of context. Four more
+are n-gram counts from the text read so far, as ln(1 + count / 4p).
 
-Six experts are ln p: the neural model's, and the n-gram's at several lengths of context. A weight
-can be negative: a long context over a short one is a ratio that holds what the neural model has not
-learnt. Four more are n-gram counts from the text read so far, as ln(1 + count / 4p).
-
-The features f say how sure each expert is, how far each agrees with the neural model, and how much
+The features say how sure each expert is, how far each agrees with the neural model, and how much
 evidence the n-grams have. Each is shifted and scaled to lie near ±1.
 """
 
@@ -15,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moby_rnn.kernels.jit import inline, kernel
-from moby_rnn.kernels.maths import log, tanh
-from moby_rnn.kernels.simd import LANES, load, load_one, splat, store, total
+from moby_rnn.kernels.jit import kernel
+from moby_rnn.kernels.maths import log
+from moby_rnn.kernels.simd import LANES, load, splat, store, total
 from moby_rnn.kernels.softmax import exponentiate
 from moby_rnn.models.mix import recency
 
@@ -27,29 +24,11 @@ EXPERTS = FITTED + len(recency.LENGTHS)
 FEATURES = 2 * EXPERTS
 
 
-class Gate(NamedTuple):
-    G1: np.ndarray
-    g1: np.ndarray
-    G2: np.ndarray
-    g2: np.ndarray
-
-
-def gate_shapes(hidden: int) -> dict[str, tuple[int, ...]]:
-    return {"G1": (FEATURES, hidden), "g1": (hidden,), "G2": (hidden, EXPERTS), "g2": (EXPERTS,)}
-
-
 class Advice(NamedTuple):
-    """What the gate is given for N characters, and what it makes of that."""
+    """What the gate is given for N characters."""
 
     experts: np.ndarray  # (N, E, V)
     features: np.ndarray  # (N, F)
-    hidden: np.ndarray  # (N, the gate's units)
-    shares: np.ndarray  # (N, E), w
-
-    @classmethod
-    def given(cls, gate: Gate, experts: np.ndarray, features: np.ndarray) -> "Advice":
-        rest = (np.empty((len(experts), len(bias)), np.float32) for bias in (gate.g1, gate.g2))
-        return cls(experts, features, *rest)
 
 
 @kernel
@@ -91,25 +70,3 @@ def assess(advice: Advice, scores: np.ndarray, matched: np.ndarray, order: int) 
                 store(experts[e], k, log(1.0 + load(experts[e], k) / (4.0 * load(p, k) + 1e-8)))
             occurrences[e] = math.log(1 + total(counts)) - 0.5
             support[e] = total(shared) / (total(counts) + 0.1)
-
-
-@inline
-def _affine(out: np.ndarray, x: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> None:
-    """out = x·matrix + bias, for a matrix that is too small or short-lived to be worth packing."""
-    for j in range(0, len(out), LANES):
-        sums = load(bias, j)
-        for i in range(len(x)):
-            sums += load_one(x, i) * load(matrix[i], j)
-        store(out, j, sums)
-
-
-@kernel
-def combine(scores: np.ndarray, gate: Gate, advice: Advice) -> None:
-    """Write the mix's scores (N, V), and the gate's part of the advice."""
-    for n in range(len(scores)):
-        hidden, shares = advice.hidden[n], advice.shares[n]
-        _affine(hidden, advice.features[n], gate.G1, gate.g1)
-        for j in range(0, len(hidden), LANES):
-            store(hidden, j, tanh(load(hidden, j)))
-        _affine(shares, hidden, gate.G2, gate.g2)
-        _affine(scores[n], shares, advice.experts[n], shares[:0])

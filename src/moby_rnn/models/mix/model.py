@@ -1,63 +1,29 @@
-"""A neural model, an n-gram and counts of the recent text, combined as experts.py says."""
+"""A neural model, an n-gram and counts of the recent text, combined by a gate."""
 
 import threading
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from moby_rnn.kernels.jit import implements
-from moby_rnn.kernels.softmax import log_softmax
-from moby_rnn.models.base import Arrays, Offset, State
-from moby_rnn.models.compiled import Compiled, forward, run_forward
-from moby_rnn.models.mix.experts import (
-    EXPERTS,
-    FEATURES,
-    FITTED,
-    NGRAM_LENGTHS,
-    Advice,
-    Gate,
-    assess,
-    combine,
-    gate_shapes,
-)
+from moby_rnn.kernels.arrays import log_softmax
+from moby_rnn.models.base import Arrays, Offset, State, Storable
+from moby_rnn.models.compiled import run_forward
+from moby_rnn.models.mix.experts import EXPERTS, FEATURES, FITTED, NGRAM_LENGTHS, Advice, assess
+from moby_rnn.models.mix.gate import Gate, gate_shapes
 from moby_rnn.models.mix.recency import Recent, count_recent
-from moby_rnn.models.ngram.trie import Ngram, Reader, distributions
-from moby_rnn.models.recurrent.layers import Recurrent
+from moby_rnn.models.ngram.trie import Ngram, distributions
+from moby_rnn.models.recurrent.model import Recurrent
 from moby_rnn.support import threads
 
 _SCORES_PER_TASK = 20_000
 
 
-class MixWeights(NamedTuple):
-    neural: Any
-    gate: Gate
-    order: int  # the n-gram's
-
-
-class MixTape(NamedTuple):
-    inputs: np.ndarray  # these two are the neural tape's own
-    scores: np.ndarray
-    neural: Any
-    reader: Reader
-    recent: Recent
-    advice: Advice
-
-
-@implements(forward, MixWeights)
-def _forward(mix: MixWeights, tape: MixTape) -> None:
-    forward(mix.neural, tape.neural)
-    distributions(tape.advice.experts, 1, tape.inputs, tape.reader)
-    count_recent(tape.advice.experts, FITTED, tape.inputs, tape.recent)
-    assess(tape.advice, tape.scores, tape.reader.matched, mix.order)
-    combine(tape.scores, mix.gate, tape.advice)
-
-
-class Mix(Compiled):
+class Mix(Storable):
     kind = "mix"
 
     def __init__(self, neural: Recurrent, ngram: Ngram, gate: Gate) -> None:
         self.neural, self.ngram, self.gate = neural, ngram, gate
-        self.symbols = neural.symbols
+        self.symbols, self.network = neural.symbols, neural
         self._own = threading.local()  # the experts' memory: fresh pages cost more than their work
 
     @property
@@ -69,51 +35,40 @@ class Mix(Compiled):
         history = np.empty((streams, 0), np.int32)
         return *self.neural.new_state(streams), *self.ngram.new_state(streams), history
 
-    def _tape(self, neural: Any, state: State, steps: int) -> MixTape:
-        """Built round a loaded neural tape, with room for so many steps in all."""
-        rows, lengths = neural.inputs.size, [*NGRAM_LENGTHS, max(self.ngram.order, *NGRAM_LENGTHS)]
+    def consult(self, inputs: np.ndarray, state: State) -> tuple[Advice, np.ndarray, State]:
+        """Return the advice, which the next call overwrites, with all that `predict` returns."""
+        inputs, rows = self.checked(inputs, state), inputs.size
         if len(getattr(self._own, "experts", ())) < rows:
             self._own.experts = np.empty((rows, EXPERTS, self.symbols), np.float32)
-        return MixTape(
-            neural.inputs,
-            neural.scores,
-            neural,
+        advice = Advice(self._own.experts[:rows], np.empty((rows, FEATURES), np.float32))
+        weights, tape = self.neural.loaded(inputs, state[:1], len(inputs))
+        lengths = [*NGRAM_LENGTHS, max(self.ngram.order, *NGRAM_LENGTHS)]
+        reader, recent = (
             self.ngram.reader(state[1:2], lengths, rows),
-            Recent.after(state[2], steps),
-            Advice.given(
-                self.gate, self._own.experts[:rows], np.empty((rows, FEATURES), np.float32)
-            ),
+            Recent.after(state[2], len(inputs)),
         )
-
-    def consult(self, inputs: np.ndarray, state: State) -> MixTape:
-        """Read valid inputs (T, B) as `forward` does, on threads. The next call overwrites it."""
-        tape = self._tape(self.neural.tape(inputs, state[:1]), state, len(inputs))
         sources = (
-            lambda: run_forward(self.neural.packed, tape.neural),
-            lambda: distributions(tape.advice.experts, 1, tape.inputs, tape.reader),
-            lambda: count_recent(tape.advice.experts, FITTED, tape.inputs, tape.recent),
+            lambda: run_forward(weights, tape),
+            lambda: distributions(advice.experts, 1, inputs, reader),
+            lambda: count_recent(advice.experts, FITTED, inputs, recent),
         )
 
-        def weigh(rows: slice) -> None:
-            advice = Advice._make(array[rows] for array in tape.advice)
-            assess(advice, tape.scores[rows], tape.reader.matched[rows], self.ngram.order)
-            combine(tape.scores[rows], self.gate, advice)
+        def weigh(part: slice) -> np.ndarray:
+            some = Advice(advice.experts[part], advice.features[part])
+            assess(some, tape.scores[part], reader.matched[part], self.ngram.order)
+            return log_softmax(self.gate.combine(some)[0])
 
         parts = -(-tape.scores.size // _SCORES_PER_TASK)
         threads.each(lambda source: source(), sources, worth_it=parts > 1)
-        threads.each(weigh, threads.split(inputs.size, parts))
-        return tape
+        log_probs = np.concatenate(threads.each(weigh, threads.split(rows, parts)))
+        state = *self.neural.carried(tape), reader.nodes, recent.history()
+        return advice, log_probs.reshape(*inputs.shape, -1), state
 
-    def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        tape = self.consult(inputs, state)
-        return log_softmax(tape.scores).reshape(*inputs.shape, -1), self.carried(tape)
+    def predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        return self.consult(inputs, state)[1:]
 
-    def loaded(self, inputs: np.ndarray, state: State, steps: int) -> tuple[Any, Any]:
-        weights, neural = self.neural.loaded(inputs, state[:1], steps)
-        return MixWeights(weights, self.gate, self.ngram.order), self._tape(neural, state, steps)
-
-    def carried(self, tape: MixTape) -> State:
-        return *self.neural.carried(tape.neural), tape.reader.nodes, tape.recent.history()
+    def hidden(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        return self.neural.hidden(inputs, state[:1])[0], self.predict(inputs, state)[1]
 
     def dump(self) -> tuple[dict[str, Any], Arrays]:
         (neural, weights), (ngram, trie) = self.neural.dump(), self.ngram.dump()

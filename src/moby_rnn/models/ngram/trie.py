@@ -119,8 +119,8 @@ class Ngram(Compiled):
         reader = self.reader(state, [self.order], inputs.size)
         return reader, NgramTape(inputs.copy(), probs[:, 0], probs, reader.nodes)
 
-    def _predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        reader, tape = self.loaded(inputs, state, len(inputs))
+    def predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        reader, tape = self.loaded(self.checked(inputs, state), state, len(inputs))
         run_forward(reader, tape)
         return tape.scores.reshape(*inputs.shape, -1), (reader.nodes,)
 

@@ -28,8 +28,10 @@ from moby_rnn.kernels.simd import (
     splat,
     store,
 )
+from moby_rnn.models.rbm.positions import Order
 
 WEIGHT_LIMIT = 20.0  # on |U|, so that a product of four factors fits a float32
+WORK_PER_WEIGHT = 4  # a weight of U costs as much as so many multiply-adds
 _RUN = 16  # characters that share one pass over E
 _BLOCK = 20  # rows of E that stay in the cache for that pass
 _OFF = 33.0  # in gradients a ≥ −_OFF, so that two factors fit; σ(a + U) is then under 3e-6
@@ -60,17 +62,18 @@ class Tables(NamedTuple):
 class Hidden(NamedTuple):
     """The hidden layer before it has seen the character, for each of N characters."""
 
-    a: np.ndarray  # (N, H)
-    position: np.ndarray  # (N,), which of the P RBMs
+    a: np.ndarray  # (N, H), by row
+    order: Order
     s: np.ndarray  # (_RUN, padded H), scratch for σ(a)
     q: np.ndarray  # the same for σ(−a); in the padding, q + s·E = 1
     t: np.ndarray  # (_RUN, H), scratch for e^−a
 
     @classmethod
-    def allocate(cls, count: int, width: int) -> "Hidden":
+    def allocate(cls, count: int, width: int, positions: int = 1) -> "Hidden":
         s, q = (aligned((_RUN, -(-width // 4) * 4)) for _ in range(2))
         q += 1
-        return cls(aligned((count, width)), np.zeros(count, np.int32), s, q, aligned((_RUN, width)))
+        order = Order.allocate(count, positions)
+        return cls(aligned((count, width)), order, s, q, aligned((_RUN, width)))
 
 
 @kernel
@@ -83,18 +86,14 @@ def _tabulate(tables: Tables, u: np.ndarray, back: bool) -> None:
 
 
 @inline
-def end_of_run(position: np.ndarray, first: int, limit: int) -> int:
-    """The end of the rows from `first` that share its position, at most `limit`."""
-    last = first + 1
-    while last < limit and position[last] == position[first]:
-        last += 1
-    return last
+def _end_of_run(order: Order, first: int) -> int:
+    return min(first + _RUN, order.ends[order.position[first]])
 
 
 @routine
 def _next_run(hidden: Hidden, first: int) -> int:
     """Fill s and q for the run of characters that starts at `first`, and return its end."""
-    last = end_of_run(hidden.position, first, min(first + _RUN, len(hidden.a)))
+    last = _end_of_run(hidden.order, first)
     for n in range(first, last):
         a = hidden.a[n]
         s, q = hidden.s[n - first][: len(a)], hidden.q[n - first][: len(a)]
@@ -117,7 +116,7 @@ def add_hidden_terms(scores: np.ndarray, hidden: Hidden, tables: Tables) -> None
     first = 0
     while first < len(scores):
         last = _next_run(hidden, first)
-        panels = tables.panels[hidden.position[first]]
+        panels = tables.panels[hidden.order.position[first]]
         for p in range(len(panels)):
             e = panels[p]
             for n in range(first, last):
@@ -128,8 +127,8 @@ def add_hidden_terms(scores: np.ndarray, hidden: Hidden, tables: Tables) -> None
                     product *= pair * (_factor(s, q, e, j + 2) * _factor(s, q, e, j + 3))
                     twos += exponent(product)
                     product = mantissa(product)
-                k = p * LANES
-                store(scores[n], k, load(scores[n], k) + twos * LN2 + log_mantissa(product))
+                k, row = p * LANES, scores[hidden.order.step[n]]
+                store(row, k, load(row, k) + twos * LN2 + log_mantissa(product))
         first = last
 
 
@@ -144,19 +143,21 @@ def hidden_terms_backward(
     symbols, width = d_u.shape[1:]
     first, t = 0, hidden.t
     while first < len(d_scores):
-        last = end_of_run(hidden.position, first, min(first + _RUN, len(d_scores)))
-        p, g, d_a = hidden.position[first], d_scores[first:last], hidden.a[first:last]
-        for n in range(len(g)):
+        last = _end_of_run(hidden.order, first)
+        p, d_a = hidden.order.position[first], hidden.a[first:last]
+        steps = hidden.order.step[first:last]
+        for n in range(len(steps)):
             for j in range(0, width, LANES):
                 store(t[n], j, exp(at_most(0.0 - load(d_a[n], j), _OFF)))
             fill(d_a[n], 0.0)
-            add(d_bias[p], g[n])
+            add(d_bias[p], d_scores[steps[n]])
         for block in range(0, symbols, _BLOCK):
             e, d_e = tables.exp_u[p, block : block + _BLOCK], d_u[p, block : block + _BLOCK]
-            for n in range(0, len(g), 2):
-                m = min(n + 1, len(g) - 1)  # an odd one out pairs with itself, at no weight
-                g_m = g[m][block:] if m > n else tables.zeros
-                _pair_backward(e, d_e, (t[n], g[n][block:], d_a[n]), (t[m], g_m, d_a[m]))
+            for n in range(0, len(steps), 2):
+                m = min(n + 1, len(steps) - 1)  # an odd one out pairs with itself, at no weight
+                g_n = d_scores[steps[n]][block:]
+                g_m = d_scores[steps[m]][block:] if m > n else tables.zeros
+                _pair_backward(e, d_e, (t[n], g_n, d_a[n]), (t[m], g_m, d_a[m]))
         first = last
 
 

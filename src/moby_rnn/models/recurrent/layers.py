@@ -1,19 +1,11 @@
-"""Layers of one kind of cell, under a softmax or an RBM.
+"""The compiled passes of a recurrent network, whose equations are in model.py."""
 
-    u = table[x]  in the first layer,   u = (output below)·W_in  in the others
-    h' = cell(u, z = h·W + b, state)
-    score = h·W_y + b_y                                             the softmax head
-    score = h·W_y + b_y + Σ_j softplus(h·W_a + b_a + U[k])_j        the RNN-RBM's head
-
-The input `start` zeroes the state and has its own row of the table: that is the fresh state.
-"""
-
-from dataclasses import dataclass
+from collections import namedtuple
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from moby_rnn.kernels.jit import implements, inline, routine
+from moby_rnn.kernels.jit import implements, inline, kernel, routine
 from moby_rnn.kernels.maths import add, copy, fill
 from moby_rnn.kernels.packing import Packed
 from moby_rnn.kernels.products import (
@@ -21,43 +13,18 @@ from moby_rnn.kernels.products import (
     add_product,
     affine,
     multiply,
-    outer_scratch,
     product,
 )
-from moby_rnn.kernels.simd import LANES, aligned, load, store
-from moby_rnn.models.base import Offset, State
+from moby_rnn.kernels.simd import LANES, load, store
+from moby_rnn.models.base import State
 from moby_rnn.models.compiled import forward
-from moby_rnn.models.network import Layout, Network, Slot, backward
-from moby_rnn.models.rbm.head import Hidden, Tables, add_hidden_terms, hidden_terms_backward
-from moby_rnn.models.recurrent.cells import CELLS
+from moby_rnn.models.rbm.head import Hidden, add_hidden_terms, hidden_terms_backward
 from moby_rnn.models.recurrent.cells.base import step, step_back
 
-
-@dataclass(frozen=True)
-class RecurrentShape:
-    symbols: int
-    width: int
-    cell: str
-    layers: int = 1
-    rbm_width: int = 0  # hidden units of the RBM head; with none, it is a softmax
-
-    def layout(self) -> Layout:
-        v, h, layers = self.symbols, self.width, self.layers
-        gates = CELLS[self.cell](h).gates * h
-        layout = {
-            "W": Slot((layers, h, gates), "recurrent"),
-            "W_in": Slot((layers - 1, h, gates), "between"),
-            "table": Slot((v, gates), "table", 0),
-            "W_y": Slot((1, h, v), "output", 2),
-            "b": Slot((layers, gates), "bias"),
-            "b_y": Slot((1, v), "bias", 1),
-            "fresh": Slot((gates,), "bias"),
-        }
-        if self.rbm_width:
-            layout["W_a"] = Slot((1, h, self.rbm_width), "between")
-            layout["b_a"] = Slot((1, self.rbm_width), "bias")
-            layout["U"] = Slot((1, v, self.rbm_width), "output", 1)
-        return layout
+# The last three are the RBM head's.
+RecurrentGradient = namedtuple(
+    "RecurrentGradient", "W W_in table W_y b b_y fresh W_a b_a U", defaults=(None, None, None)
+)
 
 
 class RecurrentWeights(NamedTuple):
@@ -84,20 +51,6 @@ class RecurrentTape(NamedTuple):
     hidden: Hidden
     scores: np.ndarray  # (N, V)
     panels: np.ndarray  # scratch for `add_outer`
-
-
-class RecurrentGradient(NamedTuple):
-    flat: np.ndarray
-    W: np.ndarray
-    W_in: np.ndarray
-    table: np.ndarray
-    W_y: np.ndarray
-    b: np.ndarray
-    b_y: np.ndarray
-    fresh: np.ndarray
-    W_a: Any = None  # these three are the RBM head's
-    b_a: Any = None
-    U: Any = None
 
 
 @inline
@@ -148,7 +101,11 @@ def _forward(net: RecurrentWeights, tape: RecurrentTape) -> None:
 
 @routine
 def _layer_backward(
-    net: RecurrentWeights, tape: RecurrentTape, layer: int, gradient: RecurrentGradient
+    net: RecurrentWeights,
+    tape: RecurrentTape,
+    layer: int,
+    gradient: RecurrentGradient,
+    through_time: bool,
 ) -> None:
     """From the gradient of its outputs, leave the gradients of u and z in the layer's memos."""
     cell, start = net.cell, len(net.table)
@@ -161,7 +118,7 @@ def _layer_backward(
         row = t * streams
         for b in range(streams):
             n, x, d_h = row + b, tape.inputs[t, b], d[b][: cell.width]
-            if t == steps - 1 or tape.inputs[t + 1, b] == start:
+            if t == steps - 1 or tape.inputs[t + 1, b] == start or not through_time:
                 fill(d[b], 0.0)
             for j in range(0, cell.width, LANES):
                 from_above = load(d_outputs[n], j) * load(tape.keep[layer, b], j)
@@ -169,7 +126,7 @@ def _layer_backward(
             step_back(cell, memos[n], states[n], d[b])
             if layer == 0:
                 add(gradient.fresh if x == start else gradient.table[x], memos[n])
-        if t:
+        if t and through_time:
             d_old, d_z = d[:, : cell.width], memos[row : row + streams, z_from:z_to]
             earlier = slice(row - streams, row)
             soon = memos[earlier], d_outputs[earlier], states[earlier]
@@ -195,78 +152,14 @@ def _head_backward(
         add_product(top, d_a, w_a.back[0])
 
 
-@implements(backward, RecurrentWeights)
-def _backward(net: RecurrentWeights, tape: RecurrentTape, gradient: RecurrentGradient) -> None:
+@kernel
+def backward(
+    net: RecurrentWeights, tape: RecurrentTape, gradient: RecurrentGradient, through_time: bool
+) -> None:
     _head_backward(net.head, net.w_y, tape, gradient)
     for layer in range(len(net.b) - 1, -1, -1):
-        _layer_backward(net, tape, layer, gradient)
+        _layer_backward(net, tape, layer, gradient, through_time)
         if layer:
             below, memos = tape.outputs[layer - 1], tape.memos[layer]
             add_outer(gradient.W_in[layer - 1], gradient.b[layer][:0], below, memos, 0, tape.panels)
             product(below, memos[:, : net.b.shape[1]], net.w_in.back[layer - 1])
-
-
-class Recurrent(Network):
-    kind = "recurrent"
-    Shape, Gradient = RecurrentShape, RecurrentGradient
-    symbol_bias = "b_y"
-
-    def initialise(self, rng: np.random.Generator) -> None:
-        by_fan_in = 0.5 / np.sqrt(self.shape.width)
-        for name, slot in self.layout.items():
-            if slot.role != "bias":
-                spread = 0.5 if slot.role == "table" else by_fan_in
-                self.weights[name][:] = rng.standard_normal(slot.shape, np.float32) * spread
-
-    def new_state(self, streams: int, offset: Offset = 0) -> State:
-        size = self.packed.cell.states * self.shape.width
-        return (np.zeros((streams, self.shape.layers, size), np.float32),)
-
-    def repack(self) -> None:
-        net, named = self.packed, self.weights
-        net.w.refresh(named["W"], self.learns)
-        net.w_in.refresh(named["W_in"], self.learns)
-        net.w_y.refresh(named["W_y"], self.learns)
-        if net.head:
-            w_a, _, tables = net.head
-            w_a.refresh(named["W_a"], self.learns)
-            tables.refresh(named["U"], self.learns)
-
-    def visible_bias(self, tape: RecurrentTape) -> np.ndarray:
-        return tape.outputs[-1] @ self.weights["W_y"][0] + self.weights["b_y"]
-
-    def _allocate_packed(self) -> RecurrentWeights:
-        named, head = self.weights, None
-        if self.is_rbm:
-            head = (
-                Packed.allocate(named["W_a"].shape),
-                named["b_a"],
-                Tables.allocate(*named["U"].shape),
-            )
-        return RecurrentWeights(
-            CELLS[self.shape.cell](self.shape.width),
-            named["table"],
-            named["fresh"],
-            Packed.allocate(named["W"].shape),
-            Packed.allocate(named["W_in"].shape),
-            named["b"],
-            Packed.allocate(named["W_y"].shape),
-            named["b_y"],
-            head,
-        )
-
-    def _allocate_tape(self, steps: int, streams: int) -> RecurrentTape:
-        cell, layers, count = self.packed.cell, self.shape.layers, steps * streams
-        return RecurrentTape(
-            np.empty((steps, streams), np.int32),
-            self.new_state(streams),
-            np.ones((layers, streams, cell.width), np.float32),
-            aligned((layers, count + streams, cell.states * cell.width)),
-            aligned((layers, count, cell.slots * cell.width)),
-            aligned((layers, count, cell.width)),
-            aligned((count if layers > 1 else 0, cell.gates * cell.width)),
-            aligned((streams, cell.states * cell.width)),
-            Hidden.allocate(count, self.shape.rbm_width),
-            aligned((count, self.symbols)),
-            outer_scratch(),
-        )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moby_rnn.kernels.jit import implements
-from moby_rnn.kernels.maths import gate, tanh
+from moby_rnn.kernels.maths import quick_sigmoid, tanh
 from moby_rnn.kernels.simd import LANES, blocks, load, store
 from moby_rnn.models.recurrent.cells.base import step, step_back
 
@@ -29,8 +29,8 @@ def _step(cell: Gru, u: np.ndarray, memo: np.ndarray, old: np.ndarray, new: np.n
     u_n, u_r, u_k = blocks(u, 3, w)
     ns, rs, ks, z_n = blocks(memo, 4, w)
     for j in range(0, w, LANES):
-        store(rs, j, gate(load(u_r, j) + load(rs, j)))
-        store(ks, j, gate(load(u_k, j) + load(ks, j)))
+        store(rs, j, quick_sigmoid(load(u_r, j) + load(rs, j)))
+        store(ks, j, quick_sigmoid(load(u_k, j) + load(ks, j)))
     for j in range(0, w, LANES):
         n = tanh(load(u_n, j) + load(rs, j) * load(z_n, j))
         store(ns, j, n)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moby_rnn.kernels.jit import implements
-from moby_rnn.kernels.maths import gate, tanh
+from moby_rnn.kernels.maths import quick_sigmoid, tanh
 from moby_rnn.kernels.simd import LANES, blocks, load, store
 from moby_rnn.models.recurrent.cells.base import step, step_back
 
@@ -28,10 +28,10 @@ def _step(cell: Lstm, u: np.ndarray, memo: np.ndarray, old: np.ndarray, new: np.
     i, f, g, o, squashed = blocks(memo, 5, w)
     (_, old_c), (h, c) = blocks(old, 2, w), blocks(new, 2, w)
     for j in range(0, w, LANES):
-        store(i, j, gate(load(u_i, j) + load(i, j)))
-        store(f, j, gate(load(u_f, j) + load(f, j)))
+        store(i, j, quick_sigmoid(load(u_i, j) + load(i, j)))
+        store(f, j, quick_sigmoid(load(u_f, j) + load(f, j)))
         store(g, j, tanh(load(u_g, j) + load(g, j)))
-        store(o, j, gate(load(u_o, j) + load(o, j)))
+        store(o, j, quick_sigmoid(load(u_o, j) + load(o, j)))
     for j in range(0, w, LANES):
         new_c = load(f, j) * load(old_c, j) + load(i, j) * load(g, j)
         tanh_c = tanh(new_c)

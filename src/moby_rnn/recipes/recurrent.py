@@ -1,0 +1,40 @@
+"""Layers of tanh, GRU or LSTM cells. The automatic values suit texts of 10 KB to 1 MB."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from moby_rnn.models.recurrent.model import Recurrent, RecurrentShape
+from moby_rnn.recipes.job import Job, by_gradient
+from moby_rnn.recipes.registry import register
+from moby_rnn.settings import Layers, ShareOrAuto
+from moby_rnn.training.plan import Automatic, Gradient
+from moby_rnn.training.rbm_backprop import RbmBackprop
+
+
+@dataclass(frozen=True)
+class Layered(Gradient):
+    layers: Layers = 1
+    dropout: ShareOrAuto = "auto"
+
+
+def _shape(cell: str, job: Job) -> RecurrentShape:
+    settings = job.settings
+    return RecurrentShape(len(job.alphabet), settings.context_size, cell, settings.block.layers)
+
+
+_TANH = Automatic(muon_rate=0.025, decay=0.2, decay_power=0.8)
+for _name, _cell, _automatic in (
+    ("rnn", "tanh", _TANH),
+    ("gru", "gru", Automatic(muon_rate=0.025, drops_weights=True)),
+    ("lstm", "lstm", Automatic(muon_rate=0.035, drops_weights=True)),
+):
+    register(_name, Recurrent, block=Layered, automatic=_automatic, shape=partial(_shape, _cell))
+register(
+    "rnn_rbm",
+    Recurrent,
+    block=Layered,
+    automatic=_TANH,
+    shape=lambda job: replace(_shape("tanh", job), rbm_width=job.settings.context_size),
+    fit=partial(by_gradient, learner=RbmBackprop),
+    is_rbm=True,
+)

@@ -1,0 +1,115 @@
+"""The original's training: contrastive divergence on a live chain of contexts.
+
+The text is N rows, followed by T − 1 rows of zeros, and layer t trains on rows t … N + t − 1. So
+for row j, layer t sees character j + t and the context that layer t − 1 has just made of the one
+before. Each layer is a Bernoulli RBM whose visible layer is v = (context c, character x), and all
+move together:
+
+    ΔW = rate · mean over the rows of (v₀ᵀ·h₀ − vₖᵀ·hₖ)
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from moby_rnn.kernels.arrays import bernoulli, matmul, sigmoid
+from moby_rnn.models.base import Arrays
+from moby_rnn.models.rbm.model import Rbm
+from moby_rnn.support import threads
+from moby_rnn.text.alphabet import Alphabet
+from moby_rnn.training.plan import steps_for
+from moby_rnn.training.supervisor import Learner
+
+_GROUPS = 8  # of layers, each a task for one thread
+
+
+def contrast(
+    w: Arrays, c0: np.ndarray, x0: np.ndarray, h0: np.ndarray, block: Any, rng: np.random.Generator
+) -> tuple[Arrays, float]:
+    """CD-k for some layers at once: the changes summed over the rows, and Σ (x₀ − xₖ)².
+
+    Units are (layers, rows, ·). The hiddens are drawn, and the visibles are their means.
+    """
+    h = h0
+    for _ in range(block.cd_steps):
+        drawn = bernoulli(h, rng)
+        c = sigmoid(matmul(drawn, w["W"].mT) + w["b_c"][:, None])
+        x = sigmoid(matmul(drawn, w["U"].mT) + w["b_v"][:, None])
+        h = sigmoid(matmul(c, w["W"]) + matmul(x, w["U"]) + w["b_h"][:, None])
+    changes = {
+        "W": matmul(c0.mT, h0) - matmul(c.mT, h),
+        "U": matmul(x0.mT, h0) - matmul(x.mT, h),
+        "b_c": (c0 - c).sum(axis=1),
+        "b_v": (x0 - x).sum(axis=1),
+        "b_h": (h0 - h).sum(axis=1),
+    }
+    return changes, float(np.square(x0 - x).sum())
+
+
+class ContrastiveDivergence(Learner):
+    loss_name = "reconstruction_error"
+    may_worsen = True
+
+    def __init__(
+        self, network: Rbm, alphabet: Alphabet, ids: np.ndarray, block: Any, depth: int, seed: int
+    ) -> None:
+        """`block` has no `auto` left."""
+        self.network, self.alphabet, self.ids = network, alphabet, ids
+        self.block, self.depth, self.seed = block, depth, seed
+        self.chars_per_step, self.arrays = block.batch_size, {}
+        self.steps = steps_for(block.epochs, len(ids), block.batch_size)
+        # Stepping by a number coprime to N visits each row once an epoch, in a scattered order.
+        self.stride = int(len(ids) * 0.618)
+        while math.gcd(self.stride, len(ids)) != 1:
+            self.stride += 1
+
+    def characters(self, step: int) -> np.ndarray:
+        """What each layer sees in this step's rows (T, B). Padding is V."""
+        count = len(self.ids)
+        rows = (step * self.chars_per_step + np.arange(self.chars_per_step)) % count
+        offsets = rows * self.stride % count + np.arange(self.depth)[:, None]
+        ids = self.ids[np.minimum(offsets, count - 1)].astype(np.int32)
+        return np.where(offsets < count, ids, self.network.symbols)
+
+    def chain(self, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each layer's context c₀ and mean hiddens h₀, (T, B, H). A list's line end resets it."""
+        w = self.network.weights
+        fresh, position = sigmoid(w["fresh"]), np.arange(self.depth) % len(w["W"])
+        h0 = w["U"][position[:, None], seen % self.network.symbols]
+        h0[seen == self.network.symbols] = 0
+        c0, ended = np.empty_like(h0), seen == self.alphabet.restart
+        c0[0] = fresh
+        for t, p in enumerate(position):
+            h0[t] = c0[t + 1 : t + 2] = sigmoid(matmul(c0[t], w["W"][p]) + h0[t] + w["b_h"][p])
+            if self.alphabet.lines:
+                c0[t + 1 : t + 2, ended[t]] = fresh
+        return c0, h0
+
+    def update(self, step: int) -> float:
+        weights, seen = self.network.weights, self.characters(step)
+        stacked, (c0, h0) = len(weights["W"]) > 1, self.chain(seen)
+        rate = self.block.learning_rate * min(1.0, 2 * (1 - step / self.steps))
+
+        def move(positions: slice, changes: Arrays, rows: int) -> None:
+            for name, change in changes.items():
+                weights[name][positions] += change * (rate / rows)
+
+        def learn(layers: slice) -> tuple[Arrays, float]:
+            """A stack's layers move at once. A shared RBM moves by their mean, afterwards."""
+            w = {name: array[layers if stacked else slice(1)] for name, array in weights.items()}
+            x0 = (seen[layers, :, None] == np.arange(self.network.symbols)).astype(np.float32)
+            rng = np.random.default_rng([self.seed, step, layers.start])
+            changes, error = contrast(w, c0[layers], x0, h0[layers], self.block, rng)
+            if stacked:
+                move(layers, changes, self.chars_per_step)
+                return {}, error
+            return {name: change.sum(axis=0) for name, change in changes.items()}, error
+
+        parts, errors = zip(*threads.each(learn, threads.split(self.depth, _GROUPS)), strict=True)
+        move(
+            slice(1),
+            {name: np.sum([part[name] for part in parts], 0) for name in parts[0]},
+            seen.size,
+        )
+        return sum(errors) / seen.size
