@@ -1,21 +1,18 @@
-"""How kernels are compiled, cached on disk and chosen by type.
+"""How kernels are compiled and chosen by type.
 
 Kernels release the GIL, never allocate and do not check bounds: their callers validate ids and
-own the buffers.
+own the buffers. Compiled code is kept until any file with `kernels.jit import` in it is edited.
 """
 
-import hashlib
-import os
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numba
-import platformdirs
-from numba.core import caching, codegen, compiler
+from numba.core import codegen, compiler
 from numba.extending import intrinsic, overload
+
+from moby_rnn.kernels.cache import Cache
 
 Function = Callable[..., Any]
 _njit: Function = numba.njit  # its annotations lack options that it has
@@ -28,68 +25,6 @@ _OPTIONS: Any = {
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
 }
-
-
-def _source_digest() -> str:
-    """Hash this folder, and every other file of the package that imports this module."""
-    here = Path(__file__).parent
-    digest = hashlib.sha256(numba.__version__.encode())
-    for path in sorted(here.parent.rglob("*.py")):
-        source = path.read_bytes()
-        if path.parent == here or b"kernels.jit import" in source:
-            digest.update(source)
-    return digest.hexdigest()[:20]
-
-
-_DIGEST = _source_digest()
-CACHE_DIR = Path(
-    os.environ.get("MOBY_RNN_CACHE") or platformdirs.user_cache_dir("moby-rnn"), "kernels", _DIGEST
-)
-
-
-class _Locator(caching._CacheLocator):
-    """Files a kernel under the digest of all kernel source.
-
-    Numba's own locators go by the path and the content of one file. They would run old code after
-    an edit to a callee elsewhere, and compile again in each temporary copy of the project.
-    """
-
-    def __init__(self, function: Function) -> None:
-        self._module = function.__module__
-
-    @classmethod
-    def from_function(cls, py_func: Function, py_file: str) -> "_Locator":
-        return cls(py_func)
-
-    def get_cache_path(self) -> str:
-        return str(CACHE_DIR)
-
-    def get_source_stamp(self) -> str:
-        return _DIGEST
-
-    def get_disambiguator(self) -> str:
-        return self._module
-
-
-class _CacheImpl(caching.CompileResultCacheImpl):
-    _locator_classes: Any = (_Locator,)
-
-
-class _Cache(caching.FunctionCache):
-    _impl_class = _CacheImpl
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # The base class first loads all of Numba's compiler, which finished code does not need.
-        with suppress(OSError):
-            return self._load_overload(sig, target_context)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        from filelock import FileLock
-
-        # Unlocked, two processes can give one file name to two signatures. A cache that cannot
-        # be written only costs time.
-        with suppress(OSError), FileLock(CACHE_DIR / "lock"):
-            super().save_overload(sig, data)
 
 
 class _Part(codegen.JITCodeLibrary):
@@ -118,7 +53,7 @@ _PART_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _PartC
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and cache it on disk."""
     dispatcher = _njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = _Cache(function)
+    dispatcher._cache = Cache(function)
     return dispatcher
 
 
