@@ -5,12 +5,16 @@ stages:
     cmd: python stages/preprocess.py
     deps:
       - ${corpus}
+      - ${val_corpus}
+      - ${test_corpus}
+      - ${init_from} # its symbols are kept
+      - .gitignore # it decides whether those are private
       - stages/preprocess.py
       - stages/_stage.py
       - src/moby_rnn/settings.py
       - src/moby_rnn/support
       - src/moby_rnn/text
-    params: [corpus, encoding, alphabet, lines, work_dir]
+    params: [corpus, val_corpus, test_corpus, init_from, include, column, encoding, encoding_errors, alphabet, lines, work_dir]
     outs:
       - ${work_dir}/clean.txt:
           push: false
@@ -46,6 +50,8 @@ stages:
       - src/moby_rnn/training
       - src/moby_rnn/recipes
       - src/moby_rnn/storage.py
+      - src/moby_rnn/plugin.py
+      - plugins
     params: [model, "${model}", temporal_depth, context_size, num_seq, random_seed, init_from, val_fraction, test_fraction, prj_name, work_dir]
     outs:
       - ${work_dir}/${prj_name}.npz:
@@ -66,6 +72,8 @@ stages:
       - src/moby_rnn/training
       - src/moby_rnn/recipes
       - src/moby_rnn/storage.py
+      - src/moby_rnn/plugin.py
+      - plugins
       - src/moby_rnn/generation
       - src/moby_rnn/analysis
     params: [eval_chars, pred_chars, n_gibbs, random_seed, prj_name, work_dir]
@@ -91,6 +99,8 @@ stages:
       - src/moby_rnn/training
       - src/moby_rnn/recipes
       - src/moby_rnn/storage.py
+      - src/moby_rnn/plugin.py
+      - plugins
       - src/moby_rnn/generation
       - src/moby_rnn/analysis
     params: [seed_text, temperatures, sample_length, sampler, n_gibbs, random_seed, prj_name, work_dir]
@@ -121,6 +131,8 @@ stages:
       - src/moby_rnn/training
       - src/moby_rnn/recipes
       - src/moby_rnn/storage.py
+      - src/moby_rnn/plugin.py
+      - plugins
       - src/moby_rnn/analysis
       - src/moby_rnn/plots
     params: [seq_idx, prj_name, work_dir]

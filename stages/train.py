@@ -1,5 +1,6 @@
 """Ids → a model. Run it again after an interruption, and it resumes."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -8,15 +9,14 @@ from _stage import model_path, result, stage
 from moby_rnn import storage
 from moby_rnn.recipes.run import training
 from moby_rnn.settings import NO_FILE
-from moby_rnn.support.privacy import refuse_exposed
 from moby_rnn.text.corpus import Corpus
 
 # DVC_ROOT is the main checkout, which outlives an experiment's temporary folder.
 checkpoints = Path(os.environ.get("DVC_ROOT", "."), ".checkpoints")
 
 with stage() as settings:
-    refuse_exposed(Path(settings.init_from))
     corpus = Corpus.load(result(settings, "corpus.ids"))
+    logging.getLogger("moby_rnn").info("%s", corpus.describe())
     parent = None if settings.init_from == NO_FILE else storage.load(Path(settings.init_from))
     with training(corpus, settings, parent, checkpoints, show_progress=True) as model:
         storage.save(model, model_path(settings))

@@ -154,15 +154,15 @@ def test_damaged_files_are_named(recipe, tmp_path, rng):
         path.write_bytes(data)
         with pytest.raises(MobyError, match="cut short"):
             moby_rnn.load(path)
-    for name in arrays.keys() - {"items", "W_in"}:
+    for name in arrays.keys() - {"items", "seen_spared", "W_in"}:
         write_arrays(path, header, arrays | {name: arrays[name][:-1]})
         with pytest.raises(MobyError, match="damaged"):
             moby_rnn.load(path)
     np.savez(path, header=np.array([{}], object))
     with pytest.raises(MobyError, match="not a Moby RNN model"):
         moby_rnn.load(path)
-    write_arrays(path, header | {"format": 2}, arrays)
-    with pytest.raises(MobyError, match=r"format 2 .* upgrade"):
+    write_arrays(path, header | {"format": 99}, arrays)
+    with pytest.raises(MobyError, match=r"format 99 .* upgrade"):
         moby_rnn.load(path)
 
 

@@ -7,13 +7,13 @@ import pytest
 import reference
 from conftest import TEXT, trained
 from test_networks import random_network
+from texts import encode_document
 
 from moby_rnn.models.ngram import kneser_ney
 from moby_rnn.models.rbm.model import RbmShape
 from moby_rnn.models.recurrent.model import Recurrent, RecurrentShape
 from moby_rnn.recipes import RECIPES, karpathy, original
 from moby_rnn.text.alphabet import Alphabet
-from moby_rnn.text.corpus import encode_document
 from moby_rnn.training import contrastive, newton_schulz, optimizers, plan
 from moby_rnn.training.windows import Windows
 

@@ -3,12 +3,12 @@ import warnings
 import numpy as np
 import pytest
 from conftest import RECIPES, TEXT, trained
+from texts import prepare
 
 import moby_rnn
 from moby_rnn.analysis.trace import trace
 from moby_rnn.plots import run, style
 from moby_rnn.settings import Settings
-from moby_rnn.text.corpus import prepare
 
 
 def test_labels_have_no_boxes_and_no_maths():

@@ -1,14 +1,13 @@
 import re
 import unicodedata
 
-import numpy as np
 import pytest
-from conftest import NOVEL, TEXT
+from conftest import NOVEL
+from texts import encode_document
 
 from moby_rnn import MobyError
 from moby_rnn.text import decoding, reading
 from moby_rnn.text.alphabet import Alphabet
-from moby_rnn.text.corpus import Corpus, encode_document, line_hashes
 
 FRENCH = "Où est l'été ? Déjà passé.\nÇa va, 한글!\n"
 
@@ -63,26 +62,6 @@ def test_files_as_people_save_them(saved, block, tmp_path, monkeypatch):
 def test_too_many_symbols_are_refused():
     with pytest.raises(MobyError, match="70,000 different"):
         Alphabet.learn(["".join(chr(0x20000 + n) for n in range(70_000))], False, False)
-
-
-@pytest.mark.parametrize("text", ["", "a", "--- ***"])
-@pytest.mark.parametrize("lines", [False, True])
-def test_too_little_text_is_refused(text, lines):
-    with pytest.raises(MobyError, match="too few"):
-        Corpus.split(*encode_document([text], True, lines), 0.05, 0.05)
-
-
-def test_a_list_is_split_into_shuffled_whole_lines():
-    items = sorted({word.upper() for word in re.findall("[a-z]+", TEXT)})
-    alphabet, ids = encode_document(["\n" + " \n\n ".join(items)], True, True)
-    corpus = Corpus.split(alphabet, ids, 0.1, 0.1)
-    parts = [alphabet.decode(p.ids) for p in (corpus.train, corpus.validation, corpus.test)]
-    assert all(part.endswith("\n") for part in parts)
-    assert sorted("".join(parts).splitlines()) == items != "".join(parts).splitlines()
-    assert parts[2].count("\n") == pytest.approx(len(items) / 10, abs=1)
-    assert np.array_equal(
-        np.unique(line_hashes(alphabet, corpus.ids)), np.sort(line_hashes(alphabet, ids))
-    )
 
 
 def test_encoding_does_not_depend_on_where_blocks_are_cut(rng):

@@ -96,7 +96,10 @@ def build(values: Mapping[str, Any], blocks: Mapping[str, Any] | None = None) ->
         return Settings(**top)
     model, own = top.get("model", Settings().model), {}
     if model not in blocks:
-        raise MobyError(f"there is no model {model!r}: {suggest(model, blocks)}")
+        raise MobyError(
+            f"there is no model {model!r}: {suggest(model, blocks)} (a plug-in's recipe needs "
+            "--plugin, an import or the pipeline's plugins folder)"
+        )
     for key, value in flat.items():
         prefix, _, last = key.rpartition(".")
         name = prefix if prefix in blocks else model

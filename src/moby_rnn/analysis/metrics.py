@@ -13,7 +13,8 @@ from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer
 from moby_rnn.settings import Settings
 from moby_rnn.support import threads
-from moby_rnn.text.corpus import Corpus, Passage, text_id
+from moby_rnn.text.corpus import Corpus, Passage, text_id, unigram_bits
+from moby_rnn.text.overlap import overlap
 
 TRAIN_SAMPLE = 65_536  # characters behind train_bits_per_char
 BIGRAM_SAMPLE = 10_000_000  # characters that the bigram baseline is fitted on
@@ -50,9 +51,7 @@ def evaluate(model: Trained, corpus: Corpus, settings: Settings) -> tuple[Figure
     alphabet, predictor = model.alphabet, model.predictor
     train = corpus.train.head(model.figures["train_chars"])
     validation = corpus.validation.head(settings.pred_chars)
-    split, whole = (
-        ("test", corpus.test) if len(corpus.test.ids) else ("validation", corpus.validation)
-    )
+    split, whole = corpus.reported
     held_out = whole.head(settings.pred_chars)
 
     def bits(name: str, passage: Passage) -> Callable[[], Figures]:
@@ -72,33 +71,37 @@ def evaluate(model: Trained, corpus: Corpus, settings: Settings) -> tuple[Figure
         shown = whole.head(settings.eval_chars)
         return {"reconstruction_accuracy": scorer.reconstruction_accuracy(rbm, alphabet, shown)}
 
-    figures: Figures = {"parameters": predictor.parameters, "split": "none"}
+    def shared() -> Figures:
+        share = overlap(alphabet, held_out.ids, train.ids)
+        return {} if share is None else {"held_out_overlap": share}
+
+    figures: Figures = {"parameters": predictor.parameters, "split": split}
     figures |= {name: model.figures[name] for name in model.figures if name != "val_bits_per_char"}
     jobs: list[Callable[[], Figures]] = []
     if len(held_out.ids):
-        figures |= {"split": split, "held_out_id": text_id(alphabet, held_out.ids)}
+        figures["held_out_id"] = text_id(alphabet, held_out.ids)
         if isinstance(predictor, Network) and predictor.is_rbm:
             jobs += [lambda: gibbs(predictor), lambda: reconstruction(predictor)]
         jobs += [prediction, lambda: _baselines(model, train, held_out)]
-        jobs += [lambda: _from_fresh_state(model, held_out)]
+        jobs += [lambda: _from_fresh_state(model, held_out), shared]
+    if len(validation.ids):
+        figures["val_id"] = text_id(alphabet, validation.ids)
     if split == "test" and len(validation.ids):
         jobs.append(bits("val_bits_per_char", validation))
     jobs.append(bits("train_bits_per_char", train.head(TRAIN_SAMPLE)))
-    with threads.serial_blas():
-        for part in threads.each(lambda job: job(), jobs):
-            figures |= part
+    for part in threads.each(lambda job: job(), jobs):
+        figures |= part
     rounded = {key: round(x, 6) if isinstance(x, float) else x for key, x in figures.items()}
     return dict(sorted(rounded.items())), confusion
 
 
 def _baselines(model: Trained, train: Passage, held_out: Passage) -> Figures:
-    smoothed = (model.counts + 1) / (model.counts + 1).sum()
     bigram = fit_ngram(model.alphabet, train.ids[:BIGRAM_SAMPLE], order=2)
     tally = scorer.exact(bigram, model.alphabet, held_out)
     return {
         "random_accuracy": 1 / len(model.alphabet),
         "majority_accuracy": float(np.mean(held_out.ids == model.counts.argmax())),
-        "unigram_bits_per_char": float(-np.log2(smoothed)[held_out.ids].mean()),
+        "unigram_bits_per_char": unigram_bits(model.counts, held_out.ids),
         "bigram_accuracy": tally.accuracy,
         "bigram_bits_per_char": tally.bits_per_char,
     }

@@ -2,6 +2,6 @@
 
 from moby_rnn.api.checks import check
 from moby_rnn.api.model import Model, load
-from moby_rnn.api.training import evaluate, train
+from moby_rnn.api.training import evaluate, train, train_to_file
 
-__all__ = ["Model", "check", "evaluate", "load", "train"]
+__all__ = ["Model", "check", "evaluate", "load", "train", "train_to_file"]

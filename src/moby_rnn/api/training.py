@@ -1,6 +1,10 @@
 """Training and evaluation, from what a user gives."""
 
+import io
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,70 +12,143 @@ from moby_rnn import recipes, storage
 from moby_rnn.analysis import metrics
 from moby_rnn.api.model import Model, Place
 from moby_rnn.models.trained import Trained
+from moby_rnn.recipes.held_out import checked, warn_of_overlap
 from moby_rnn.recipes.run import inherited, training
 from moby_rnn.settings import NO_FILE, Settings
 from moby_rnn.support.errors import MobyError
-from moby_rnn.text.corpus import Corpus, prepare
-from moby_rnn.text.reading import read_corpus, read_string
+from moby_rnn.support.files import check_writable
+from moby_rnn.text import splitting
+from moby_rnn.text.corpus import Corpus
+from moby_rnn.text.names import could_be_name
+from moby_rnn.text.preparing import TEXTS, read_document
+from moby_rnn.text.reading import Source, is_list
+
+log = logging.getLogger(__name__)
 
 
 def train(
-    text: Place | None = None,
+    text: Source | None = None,
     *,
     checkpoint_dir: Place | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> Model:
-    """Train on a string, or on the file or folder that a `pathlib.Path` names.
+    """Train on a string, a list of strings, a binary stream, or a `pathlib.Path`'s file or folder.
 
     The settings are the top-level keys of params.yaml and the keys of the chosen model's block.
     With a `checkpoint_dir`, the same call resumes after an interruption.
     """
-    chosen = settings_for(settings)
-    corpus = _corpus(
-        settings.get("corpus") and Path(chosen.corpus) if text is None else text, chosen
-    )
-    with training(
-        corpus,
-        chosen,
-        load_parent(chosen),
-        Path(checkpoint_dir) if checkpoint_dir else None,
-        progress,
-    ) as done:
+    corpus, chosen, parent = _prepare(*_sources(text, settings), progress)
+    folder = Path(checkpoint_dir) if checkpoint_dir else None
+    with training(corpus, chosen, parent, folder, progress) as done:
         return Model(done)
 
 
-def evaluate(model: Model, text: Place, **settings: Any) -> dict[str, Any]:
+def train_to_file(
+    text: Source, output: Place, *, progress: bool = True, **settings: Any
+) -> dict[str, Any]:
+    """Train, save the model and return its metrics, reading the text only once.
+
+    After an interruption, the same call resumes from .checkpoints beside the output.
+    """
+    output, (sources, values) = Path(output), _sources(text, settings)
+    _check_output(output, sources)
+    corpus, chosen, parent = _prepare(sources, values, progress)
+    with training(corpus, chosen, parent, output.parent / ".checkpoints", progress) as done:
+        storage.save(done, output)
+    return metrics.evaluate(done, checked(done, corpus), chosen)[0]
+
+
+def evaluate(model: Model, text: Source, **settings: Any) -> dict[str, Any]:
     """The pipeline's metrics, given the text that the model was trained on."""
-    own = model._trained.settings
-    keys = "alphabet", "lines", "val_fraction", "test_fraction", "random_seed"
-    chosen = recipes.build_settings({key: own[key] for key in keys} | settings)
-    corpus = _corpus(text, chosen)
-    if not set(corpus.alphabet.symbols) <= set(model.symbols):
-        raise MobyError("this is not the text that the model was trained on: use model.score(text)")
-    return metrics.evaluate(model._trained, corpus, chosen)[0]
+    return metrics.evaluate(model._trained, *held_out(model._trained, text, **settings))[0]
 
 
-def settings_for(values: dict[str, Any]) -> Settings:
-    """Checked settings. With `init_from`, the model's shape defaults to that model's."""
-    path = recipes.build_settings({"init_from": values.get("init_from")}).init_from
-    if path == NO_FILE:
-        return recipes.build_settings({"alphabet": "verbatim"} | values)
-    parent = inherited(storage.load(Path(path)))
-    if values.get("model", parent["model"]) != parent["model"]:
-        return recipes.build_settings(values)  # training says what is wrong
-    return recipes.build_settings(parent | values)
+def held_out(trained: Trained, text: Source, **settings: Any) -> tuple[Corpus, Settings]:
+    """The model's own corpus, cut as it was for training, and the settings to evaluate it with."""
+    sources, values = _sources(text, settings)
+    own = {key: trained.settings[key] for key in ("alphabet", "lines", *splitting.FRACTIONS)}
+    for key in (key for key in own if values.get(key, own[key]) != own[key]):
+        raise MobyError(
+            f"the model was trained with {key}={own[key]}, and no other value gives its held-out "
+            f"text: leave {key} out"
+        )
+    chosen = recipes.build_settings(own | {"random_seed": trained.settings["random_seed"]} | values)
+    document = read_document(sources, chosen, trained.alphabet.symbols)
+    shares = chosen.val_fraction, chosen.test_fraction
+    corpus = checked(trained, splitting.cut(document, *shares, by_place=not trained.seen))
+    warn_of_overlap(corpus, trained.figures["train_chars"])
+    return corpus, chosen
 
 
-def _corpus(text: Place | None, settings: Settings) -> Corpus:
-    if isinstance(text, os.PathLike):
-        return prepare(read_corpus(Path(text), settings.encoding), settings)
-    if not isinstance(text, str):
-        raise MobyError(f"the text is {type(text).__name__}: give a str, or a pathlib.Path")
-    if len(text) < 1000 and text.strip("./") and os.path.exists(text):
-        raise MobyError(f"{text!r} names a file: pass pathlib.Path({text!r}), or the text itself")
-    return prepare(read_string(text), settings)
+def settings_for(values: dict[str, Any], parent: Trained | None = None) -> Settings:
+    """Checked settings. The model's shape defaults to the parent's."""
+    shape = inherited(parent) if parent else {"alphabet": "verbatim"}
+    if parent and values.get("model", shape["model"]) != shape["model"]:
+        shape = {key: shape[key] for key in ("alphabet", "lines")}  # training says what is wrong
+    return recipes.build_settings(shape | values)
 
 
-def load_parent(settings: Settings) -> Trained | None:
-    return None if settings.init_from == NO_FILE else storage.load(Path(settings.init_from))
+def _sources(
+    text: Source | None, settings: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Part the texts from the other settings. In a setting, a short line is a path."""
+    values = dict(settings)
+    given = {key: values.pop(key, None) for key in TEXTS}
+    sources: dict[str, Any] = {"corpus": None}
+    for key, source in given.items():
+        if isinstance(source, str) and source and could_be_name(source):
+            source = Path(source)
+        if source is not None and not (isinstance(source, Path) and source == Path(NO_FILE)):
+            sources[key] = source
+    return sources if text is None else sources | {"corpus": text}, values
+
+
+def _prepare(
+    sources: dict[str, Any], values: dict[str, Any], progress: bool
+) -> tuple[Corpus, Settings, Trained | None]:
+    parent = _parent(values.pop("init_from", None))
+    listed = {"lines": True} if is_list(sources["corpus"]) and not parent else {}
+    settings = settings_for(listed | values, parent)
+    document = read_document(sources, settings, parent.alphabet.symbols if parent else "")
+    document.alphabet.check_erased()
+    corpus = splitting.split(document, settings.val_fraction, settings.test_fraction)
+    if progress:
+        with _heard():
+            log.info("%s", document.summary)
+            log.info("%s", corpus.describe())
+    return corpus, settings, parent
+
+
+def _parent(init_from: Any) -> Trained | None:
+    if isinstance(init_from, Model):
+        return init_from._trained
+    path = Path(recipes.build_settings({"init_from": init_from}).init_from)
+    return None if path == Path(NO_FILE) else storage.load(path)
+
+
+@contextmanager
+def _heard() -> Iterator[None]:
+    """Print this module's messages, in a program that has not set up logging."""
+    handler, level = logging.StreamHandler(), log.level
+    if not log.hasHandlers():
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def _check_output(output: Path, sources: dict[str, Any]) -> None:
+    for key, source in sources.items():
+        clash = isinstance(source, os.PathLike) and output.resolve().is_relative_to(
+            Path(source).resolve()
+        )
+        with suppress(OSError, TypeError, ValueError):  # the same file under another name
+            place = source.fileno() if isinstance(source, io.IOBase) else source
+            clash = clash or os.path.samestat(os.stat(place), output.stat())
+        if clash:
+            raise MobyError(f"{output} is the {key} or lies inside it: write to another place")
+    check_writable(output)

@@ -1,17 +1,19 @@
 """A corpus as ids, cut into training, validation and test text."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from moby_rnn.support.errors import MobyError
 from moby_rnn.support.files import read_arrays, write_arrays
 from moby_rnn.text.alphabet import Alphabet, code_points
-from moby_rnn.text.reading import BLOCK
+from moby_rnn.text.decoding import BLOCK
+
+RADIX = 0x9E3779B97F4A7C15  # of the hashes in model files, so it can never change
 
 
 class Passage(NamedTuple):
@@ -24,40 +26,26 @@ class Passage(NamedTuple):
         return Passage(self.ids[:count], self.offset)
 
 
+class Own(NamedTuple):
+    """Which held-out splits are texts of their own, and not cut from the corpus."""
+
+    validation: bool = False
+    test: bool = False
+
+
 @dataclass(frozen=True)
 class Corpus:
     alphabet: Alphabet
     ids: np.ndarray
     val_start: int
     test_start: int
+    own: Own
 
     @classmethod
-    def split(
-        cls, alphabet: Alphabet, ids: np.ndarray, val_fraction: float, test_fraction: float
-    ) -> "Corpus":
-        """Hold out the end of a text, or shuffled whole lines of a list.
-
-        The cuts depend on the text and the fractions alone, so that runs with other seeds or
-        windows are scored on the same characters.
-        """
-        if val_fraction + test_fraction >= 1:
-            raise MobyError("val_fraction and test_fraction leave no training text: lower them")
-        total, unit = len(ids), "characters"
-        if alphabet.lines:
-            ids, ends = _shuffle_lines(ids, alphabet.restart)
-            total, unit = len(ends), "lines"
-        test = min(int(total * (1 - test_fraction) + 1e-6), total - (test_fraction > 0))
-        val = int(total * (1 - val_fraction - test_fraction) + 1e-6)
-        val = min(val, test - 1) if val_fraction else test
-        if val < 2:
-            raise MobyError(
-                f"the text has {total} {unit} after normalising, too few to train on and to hold "
-                "out from: use a longer text"
-                + (", or alphabet=verbatim to keep all its characters" if alphabet.folded else "")
-            )
-        if alphabet.lines:
-            val, test = int(ends[val - 1]), int(ends[test - 1])
-        return cls(alphabet, ids, val, test)
+    def of(cls, alphabet: Alphabet, parts: Sequence[np.ndarray], own: Own) -> "Corpus":
+        """From its training, validation and test text."""
+        train, validation, _ = map(len, parts)
+        return cls(alphabet, np.concatenate(parts), train, train + validation, own)
 
     @property
     def train(self) -> Passage:
@@ -65,11 +53,29 @@ class Corpus:
 
     @property
     def validation(self) -> Passage:
-        return Passage(self.ids[self.val_start : self.test_start], self.val_start)
+        offset = 0 if self.own.validation else self.val_start
+        return Passage(self.ids[self.val_start : self.test_start], offset)
 
     @property
     def test(self) -> Passage:
-        return Passage(self.ids[self.test_start :], self.test_start)
+        return Passage(self.ids[self.test_start :], 0 if self.own.test else self.test_start)
+
+    @property
+    def parts(self) -> list[np.ndarray]:
+        return [self.train.ids, self.validation.ids, self.test.ids]
+
+    @property
+    def reported(self) -> tuple[str, Passage]:
+        """The split that the metrics come from, and its name."""
+        if len(self.test.ids):
+            return "test", self.test
+        return "validation" if len(self.validation.ids) else "none", self.validation
+
+    def describe(self) -> str:
+        restart, lines = self.alphabet.restart, self.alphabet.lines
+        train, val, test = (len(line_ends(x, restart) if lines else x) for x in self.parts)
+        unit = "items" if lines else "characters"
+        return f"{train:,} {unit} to train on, {val:,} for validation and {test:,} for test"
 
     def under(self, alphabet: Alphabet) -> "Corpus":
         """The same text in the ids of a larger alphabet."""
@@ -79,29 +85,13 @@ class Corpus:
 
     def save(self, path: Path) -> None:
         header = {"alphabet": asdict(self.alphabet), "cuts": [self.val_start, self.test_start]}
-        write_arrays(path, header, {"ids": self.ids})
+        write_arrays(path, header | {"own": self.own}, {"ids": self.ids})
 
     @classmethod
     def load(cls, path: Path) -> "Corpus":
         header, arrays = read_arrays(path)
-        return cls(Alphabet(**header["alphabet"]), arrays["ids"], *header["cuts"])
-
-
-def encode_document(
-    blocks: Iterable[str], folded: bool, lines: bool
-) -> tuple[Alphabet, np.ndarray]:
-    """Learn the alphabet of a tidy text, and encode the text in it."""
-    kept = list(blocks)
-    alphabet = Alphabet.learn(kept, folded, lines)
-    kept.reverse()  # popping frees each block once it is encoded
-    remaining = (kept.pop() for _ in range(len(kept)))
-    return alphabet, alphabet.joined(alphabet.encode_blocks(remaining, trim=True))
-
-
-def prepare(blocks: Iterable[str], settings: Any) -> Corpus:
-    """The preprocess and encode stages in one."""
-    alphabet, ids = encode_document(blocks, settings.alphabet == "folded", settings.lines)
-    return Corpus.split(alphabet, ids, settings.val_fraction, settings.test_fraction)
+        alphabet, (val_start, test_start) = Alphabet(**header["alphabet"]), header["cuts"]
+        return cls(alphabet, arrays["ids"], val_start, test_start, Own(*header["own"]))
 
 
 def blocks_of(ids: np.ndarray, size: int = BLOCK) -> Iterator[np.ndarray]:
@@ -113,23 +103,48 @@ def count_symbols(ids: np.ndarray, symbols: int) -> np.ndarray:
     return sum(tallies, np.zeros(symbols, np.int64))
 
 
+def unigram_bits(counts: np.ndarray, ids: np.ndarray) -> float:
+    """The bits per character of a text under the counts (V,) of another, each raised by 1."""
+    costs = -np.log2((counts + 1) / (counts + 1).sum())
+    return float((count_symbols(ids, len(counts)) * costs).sum() / len(ids))
+
+
 def line_ends(ids: np.ndarray, newline: int) -> np.ndarray:
     """The offset just after each line."""
     return np.flatnonzero(ids == newline).astype(np.uint32) + 1
+
+
+def line_groups(ends: np.ndarray) -> Iterator[slice]:
+    """Runs of whole lines, of about a block of characters each."""
+    cuts = np.searchsorted(ends, np.arange(0, int(ends.max(initial=0)), BLOCK, dtype=np.uint32))
+    return (slice(a, b) for a, b in pairwise([*cuts, len(ends)]) if a < b)
 
 
 def line_hashes(alphabet: Alphabet, ids: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each whole line, whatever the alphabet: Σ code · R^place, for a fixed R."""
     ends, codes = line_ends(ids, alphabet.restart), code_points(alphabet.symbols + "\ufffd")
     hashes, start = [np.empty(0, np.uint64)], 0
-    for group in blocks_of(ends, 1 << 16):
+    for group in (ends[lines] for lines in line_groups(ends)):
         lengths = np.diff(group, prepend=start).astype(np.int64)
         firsts = np.cumsum(lengths) - lengths
         place = np.arange(lengths.sum()) - np.repeat(firsts, lengths)
-        powers = np.cumprod(np.full(lengths.max(), 0x9E3779B97F4A7C15, np.uint64))
+        powers = np.cumprod(np.full(lengths.max(), RADIX, np.uint64))
         hashes.append(np.add.reduceat(codes[ids[start : group[-1]]] * powers[place], firsts))
         start = int(group[-1])
     return np.concatenate(hashes)
+
+
+def among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Whether each hash is one of the sorted `known`."""
+    if not len(known):
+        return np.zeros(len(hashes), bool)
+    return known.take(np.searchsorted(known, hashes), mode="clip") == hashes
+
+
+def distinct(*hashes: np.ndarray) -> np.ndarray:
+    """The different ones, sorted. For many, this is much quicker than `np.unique`."""
+    ordered = np.sort(np.concatenate(hashes))
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
 
 
 def text_id(alphabet: Alphabet, ids: np.ndarray) -> str:
@@ -137,18 +152,3 @@ def text_id(alphabet: Alphabet, ids: np.ndarray) -> str:
     digest = hashlib.sha256(code_points(alphabet.symbols + "\0" * alphabet.lines).data)
     digest.update(np.ascontiguousarray(ids, alphabet.dtype).data)
     return "t" + digest.hexdigest()[:15]  # the letter keeps YAML and CSV from reading a number
-
-
-def _shuffle_lines(ids: np.ndarray, newline: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the lines in a fixed random order, and their new ends."""
-    ends = line_ends(ids, newline)
-    lengths = np.diff(ends, prepend=np.uint32(0))
-    order = np.arange(len(ends), dtype=np.uint32)
-    np.random.RandomState(0).shuffle(order)  # this generator's stream never changes
-    shuffled, done = np.empty_like(ids), 0
-    for group in blocks_of(order, 1 << 16):
-        sizes = lengths[group].astype(np.int64)
-        source = np.repeat(ends[group] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
-        shuffled[done : done + len(source)] = ids[source]
-        done += len(source)
-    return shuffled, np.cumsum(lengths[order], dtype=np.uint32)

@@ -10,12 +10,16 @@ _FILE = re.compile(rf"(\S+|([.~]*|[A-Z]:)[/\\].*)\.({_SUFFIXES})", re.IGNORECASE
 _ANY_PATH = re.compile(r".*\w\.[A-Za-z]\w{0,5}|\S*[/\\]\S*|([.~]*|[A-Z]:)[/\\].*")
 
 
+def could_be_name(text: str) -> bool:
+    return "\n" not in text and (len(text) <= 260 or os.path.exists(text))
+
+
 def refuse_file_name(text: str, *, corpus: bool = False) -> None:
     """Refuse a string that names a file, or looks as if it was meant to.
 
     A single word is a fair text to score, but no `corpus` is one short line shaped like a path.
     """
-    if len(text) > 260 or "\n" in text or not text.strip("./\\ "):
+    if not could_be_name(text) or not text.strip("./\\ "):
         return
     named: object
     if corpus:

@@ -134,10 +134,6 @@ def read(source: Source, encoding: str = "utf-8", **options: Any) -> Iterator[st
         log.info("%s", "; ".join(remarks))
 
 
-def read_corpus(path: Path, encoding: str) -> Iterator[str]:
-    return Reader(encoding).read_corpus(path)
-
-
 def read_stream(stream: BinaryIO, name: str, encoding: str) -> Iterator[str]:
     return read(stream, encoding)
 
