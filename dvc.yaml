@@ -83,6 +83,10 @@ stages:
     metrics:
       - metrics/eval.json:
           cache: false
+    plots:
+      - plots/blocks.csv:
+          cache: false
+          y: bits
   sample:
     cmd: python stages/sample.py
     deps:

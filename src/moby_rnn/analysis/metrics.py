@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from moby_rnn.analysis.blocks import Blocks
 from moby_rnn.models.network import Network
 from moby_rnn.models.ngram.kneser_ney import fit_ngram
 from moby_rnn.models.rbm.gibbs import ClampedGibbs
@@ -45,7 +46,13 @@ class Confusion:
             yield scores
 
 
-def evaluate(model: Trained, corpus: Corpus, settings: Settings) -> tuple[Figures, Confusion]:
+class Evaluation(NamedTuple):
+    figures: Figures
+    confusion: Confusion
+    blocks: np.ndarray  # (K, 3): the characters, bits and right guesses of each held-out block
+
+
+def evaluate(model: Trained, corpus: Corpus, settings: Settings) -> Evaluation:
     """Score the test split, or validation if there is none. `split` says which."""
     corpus, confusion = corpus.under(model.alphabet), Confusion.for_model(model)
     alphabet, predictor = model.alphabet, model.predictor
@@ -53,14 +60,16 @@ def evaluate(model: Trained, corpus: Corpus, settings: Settings) -> tuple[Figure
     validation = corpus.validation.head(settings.pred_chars)
     split, whole = corpus.reported
     held_out = whole.head(settings.pred_chars)
+    blocks = Blocks(len(held_out.ids))
 
     def bits(name: str, passage: Passage) -> Callable[[], Figures]:
         return lambda: {name: scorer.exact(predictor, alphabet, passage).bits_per_char}
 
     def prediction() -> Figures:
         pieces = scorer.score(predictor, alphabet, [held_out.ids], held_out.offset)
-        tally = scorer.tally(confusion.watch(pieces))
+        tally = scorer.tally(blocks.watch(confusion.watch(pieces)))
         figures = {"bits_per_char": tally.bits_per_char, "next_step_accuracy": tally.accuracy}
+        figures |= blocks.errors()
         return figures | ({"val_bits_per_char": tally.bits_per_char} if split != "test" else {})
 
     def gibbs(rbm: Network) -> Figures:
@@ -92,7 +101,7 @@ def evaluate(model: Trained, corpus: Corpus, settings: Settings) -> tuple[Figure
     for part in threads.each(lambda job: job(), jobs):
         figures |= part
     rounded = {key: round(x, 6) if isinstance(x, float) else x for key, x in figures.items()}
-    return dict(sorted(rounded.items())), confusion
+    return Evaluation(dict(sorted(rounded.items())), confusion, blocks.sums)
 
 
 def _baselines(model: Trained, train: Passage, held_out: Passage) -> Figures:

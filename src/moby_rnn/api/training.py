@@ -56,12 +56,12 @@ def train_to_file(
     corpus, chosen, parent = _prepare(sources, values, progress)
     with training(corpus, chosen, parent, output.parent / ".checkpoints", progress) as done:
         storage.save(done, output)
-    return metrics.evaluate(done, checked(done, corpus), chosen)[0]
+    return metrics.evaluate(done, checked(done, corpus), chosen).figures
 
 
 def evaluate(model: Model, text: Source, **settings: Any) -> dict[str, Any]:
     """The pipeline's metrics, given the text that the model was trained on."""
-    return metrics.evaluate(model._trained, *held_out(model._trained, text, **settings))[0]
+    return metrics.evaluate(model._trained, *held_out(model._trained, text, **settings)).figures
 
 
 def held_out(trained: Trained, text: Source, **settings: Any) -> tuple[Corpus, Settings]:
