@@ -7,6 +7,7 @@ from pathlib import Path
 from _stage import model_path, result, stage
 
 from moby_rnn import storage
+from moby_rnn.recipes.curves import growing_csv
 from moby_rnn.recipes.run import training
 from moby_rnn.settings import NO_FILE
 from moby_rnn.text.corpus import Corpus
@@ -18,5 +19,6 @@ with stage() as settings:
     corpus = Corpus.load(result(settings, "corpus.ids"))
     logging.getLogger("moby_rnn").info("%s", corpus.describe())
     parent = None if settings.init_from == NO_FILE else storage.load(Path(settings.init_from))
-    with training(corpus, settings, parent, checkpoints, show_progress=True) as model:
+    watch = growing_csv(result(settings, "progress.csv"))
+    with training(corpus, settings, parent, checkpoints, True, watch) as model:
         storage.save(model, model_path(settings))

@@ -1,13 +1,16 @@
 """Standard errors, and curves that can be watched."""
 
+import csv
+
 import numpy as np
 import pytest
-from conftest import NOVEL
+from conftest import NOVEL, TEXT, small
 
 import moby_rnn
 from moby_rnn.analysis import metrics
 from moby_rnn.analysis.blocks import Blocks, blocks_csv
 from moby_rnn.api.training import held_out
+from moby_rnn.recipes.curves import growing_csv
 from moby_rnn.scoring.scorer import Scores
 
 
@@ -33,3 +36,24 @@ def test_the_error_is_right_where_neighbours_are_alike(rng):
         means.append(nats.mean() / np.log(2))
         errors.append(blocks.errors()["bits_per_char_se"])
     assert np.mean(errors) == pytest.approx(np.std(means), rel=0.15)  # by character: 0.22 of it
+
+
+def test_curves_grow_as_a_run_trains(tmp_path):
+    path, rows, lengths = tmp_path / "curves.csv", [], []
+    add = growing_csv(path)
+
+    def callback(row):
+        add(row)
+        rows.append(row)
+        lengths.append(path.read_text().count("\n"))
+
+    assert moby_rnn.train(TEXT, callback=callback, **small("stack_rbm")).history == rows
+    assert lengths == list(range(2, len(rows) + 2))
+    expected = path.read_text()
+    path.write_text("an older run")
+    moby_rnn.train_to_file(TEXT, tmp_path / "m.npz", curves=path, **small("stack_rbm"))
+    assert path.read_text() == expected
+    last = list(csv.DictReader(expected.splitlines()))[-1]
+    assert (last["phase"], int(last["chars"])) == ("untied", rows[-1]["chars"])
+    with pytest.raises(moby_rnn.MobyError, match="is the corpus"):
+        moby_rnn.train_to_file(path, tmp_path / "m.npz", curves=path)

@@ -12,6 +12,7 @@ from moby_rnn import recipes, storage
 from moby_rnn.analysis import metrics
 from moby_rnn.api.model import Model, Place
 from moby_rnn.models.trained import Trained
+from moby_rnn.recipes.curves import Callback, growing_csv
 from moby_rnn.recipes.held_out import checked, warn_of_overlap
 from moby_rnn.recipes.run import inherited, training
 from moby_rnn.settings import NO_FILE, Settings
@@ -31,30 +32,45 @@ def train(
     *,
     checkpoint_dir: Place | None = None,
     progress: bool = True,
+    callback: Callback | None = None,
     **settings: Any,
 ) -> Model:
     """Train on a string, a list of strings, a binary stream, or a `pathlib.Path`'s file or folder.
 
     The settings are the top-level keys of params.yaml and the keys of the chosen model's block.
-    With a `checkpoint_dir`, the same call resumes after an interruption.
+    With a `checkpoint_dir`, the same call resumes after an interruption. The `callback` gets each
+    row of the history as it is made.
     """
+    if not (callback is None or callable(callback)):
+        raise MobyError(f"callback is {type(callback).__name__}: give a function of one row")
     corpus, chosen, parent = _prepare(*_sources(text, settings), progress)
     folder = Path(checkpoint_dir) if checkpoint_dir else None
-    with training(corpus, chosen, parent, folder, progress) as done:
+    with training(corpus, chosen, parent, folder, progress, callback) as done:
         return Model(done)
 
 
 def train_to_file(
-    text: Source, output: Place, *, progress: bool = True, **settings: Any
+    text: Source,
+    output: Place,
+    *,
+    curves: Place | None = None,
+    progress: bool = True,
+    **settings: Any,
 ) -> dict[str, Any]:
     """Train, save the model and return its metrics, reading the text only once.
 
-    After an interruption, the same call resumes from .checkpoints beside the output.
+    After an interruption, the same call resumes from .checkpoints beside the output. The CSV file
+    `curves` gains each row of the history as it is made.
     """
     output, (sources, values) = Path(output), _sources(text, settings)
     _check_output(output, sources)
+    if curves:
+        start = values.get("init_from")
+        models = {"model": output, "init_from": Path(start) if isinstance(start, str) else start}
+        _check_output(Path(curves), sources | models)
     corpus, chosen, parent = _prepare(sources, values, progress)
-    with training(corpus, chosen, parent, output.parent / ".checkpoints", progress) as done:
+    folder, callback = output.parent / ".checkpoints", growing_csv(Path(curves)) if curves else None
+    with training(corpus, chosen, parent, folder, progress, callback) as done:
         storage.save(done, output)
     return metrics.evaluate(done, checked(done, corpus), chosen).figures
 

@@ -8,7 +8,7 @@ import click
 from moby_rnn.cli.shared import PATH, json_option, set_option, show
 from moby_rnn.support.errors import MobyError
 
-_ELSEWHERE = {"corpus": "CORPUS", "prj_name": "-o", "work_dir": "-o"}
+_ELSEWHERE = {"corpus": "CORPUS", "prj_name": "-o", "work_dir": "-o", "curves": "--curves"}
 
 
 @click.command()
@@ -16,9 +16,12 @@ _ELSEWHERE = {"corpus": "CORPUS", "prj_name": "-o", "work_dir": "-o"}
 @click.option(
     "-o", "--output", metavar="MODEL", type=PATH, required=True, help="The file to write."
 )
+@click.option("--curves", metavar="CSV", type=PATH, help="Write the curves here as they grow.")
 @set_option
 @json_option
-def train(corpus_path: Path, output: Path, overrides: tuple[str, ...], as_json: bool) -> None:
+def train(
+    corpus_path: Path, output: Path, curves: Path | None, overrides: tuple[str, ...], as_json: bool
+) -> None:
     """Train on a file, a folder or standard input (-), and print the metrics.
 
     After an interruption, the same command resumes from .checkpoints beside MODEL.
@@ -41,4 +44,4 @@ def train(corpus_path: Path, output: Path, overrides: tuple[str, ...], as_json: 
     for key in values.keys() & {"text", "output", "progress"}:  # Python's names for arguments
         raise MobyError(f"there is no setting {key!r}: see docs/parameters.md")
     text = sys.stdin.buffer if corpus_path == Path("-") else corpus_path
-    show(train_to_file(text, output, **values), as_json)
+    show(train_to_file(text, output, curves=curves, **values), as_json)

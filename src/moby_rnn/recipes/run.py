@@ -9,6 +9,7 @@ from typing import Any
 
 from moby_rnn.models.trained import Trained
 from moby_rnn.recipes import held_out
+from moby_rnn.recipes.curves import Callback
 from moby_rnn.recipes.job import Job
 from moby_rnn.recipes.registry import RECIPES
 from moby_rnn.scoring import scorer
@@ -37,6 +38,7 @@ def training(
     parent: Trained | None,
     checkpoint_dir: Path | None,
     show_progress: bool,
+    callback: Callback | None = None,
 ) -> Iterator[Trained]:
     """Train, resuming if possible. The checkpoints go once the block has saved the model."""
     shares = fractions(corpus.own, settings.val_fraction, settings.test_fraction)
@@ -65,7 +67,9 @@ def training(
     recipe = RECIPES[settings.model]
     key = fingerprint(recipe.source, layout, corpus.ids, *parent_arrays)
     with claim(checkpoint_dir, key) as checkpoints:
-        supervisor = Supervisor(alphabet, train, corpus.validation, checkpoints, show_progress)
+        supervisor = Supervisor(
+            alphabet, train, corpus.validation, checkpoints, show_progress, on_row=callback
+        )
         has_test_split = len(corpus.test.ids) > 0
         job = Job(recipe, settings, alphabet, train.ids, counts, has_test_split, parent, supervisor)
         predictor = recipe.fit(job)
