@@ -5,7 +5,6 @@ combined in order. So the number of threads changes the time and nothing else.
 """
 
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -65,22 +64,6 @@ def each(
     for helper in started:
         helper.result()
     return results
-
-
-def relay(
-    lead: Callable[[Item], None], follow: Callable[[Item], Result], items: list[Item]
-) -> list[Result]:
-    """Like `each` of `follow`, but a thread first calls `lead`: on one item at a time, in order."""
-    turn, queue = threading.Lock(), enumerate(items)
-
-    def take(_: Item) -> tuple[int, Result]:
-        with turn:
-            index, item = next(queue)
-            lead(item)
-        return index, follow(item)
-
-    results = dict(each(take, items))
-    return [results[index] for index in range(len(items))]
 
 
 def split(size: int, parts: int) -> list[slice]:
