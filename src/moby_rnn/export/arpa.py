@@ -48,8 +48,8 @@ def write_arpa(model: Trained, stream: BinaryIO) -> None:
         sections.append(iter([f"{table.end_log_prob():.7f}\t<s> </s>\n"]))
     if order > KENLM_ORDER:
         log.warning(
-            "the model has order %d, and KenLM as it is usually built reads up to %d: build it "
-            "with MAX_ORDER=%d, or train with order=%d",
+            "the model has order %d, and KenLM as it is usually built reads up to %d: install "
+            "it with MAX_ORDER=%d in the environment, or train with order=%d",
             *(order, KENLM_ORDER) * 2,
         )
     sizes = "".join(f"ngram {n}={size}\n" for n, size in enumerate([len(unigrams), *counts], 1))

@@ -5,18 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from moby_rnn.models.rbm.model import Rbm
 from moby_rnn.models.trained import Trained
-from moby_rnn.support.errors import MobyError
 from moby_rnn.support.files import replacing_all
 
 
 def export_rbms(model: Trained, folder: Path, name: str) -> list[Path]:
     """Write `<name>-<t>-state.npz`, in place of every file of an earlier export of that name."""
-    if not isinstance(model.predictor, Rbm):
-        raise MobyError(
-            f"{model.settings['model']} is not a chain of RBMs: export a stack_rbm or a shared_rbm"
-        )
     shape, weights = model.predictor.dump()
     prefix = folder / f"{name}-"
     paths = [prefix.with_name(f"{prefix.name}{t}-state.npz") for t in range(shape["positions"])]
