@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: repro setup test lint bench
+.PHONY: repro setup interop test lint bench
 
 repro: setup
 	.venv/bin/dvc repro
@@ -20,11 +20,14 @@ bench: .venv/.bench
 
 setup: .venv/.ready
 
+# What the tests of the exports and the notebook need, but for Chromium. It takes a C++ compiler.
+interop: .venv/.interop
+
 .venv/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@
 
-.venv/.bench: .venv/.ready
-	.venv/bin/python -m pip install --quiet -c constraints.txt -e ".[bench]"
+.venv/.bench .venv/.interop: .venv/.%: .venv/.ready
+	.venv/bin/python -m pip install --quiet -c constraints.txt -e ".[$*]"
 	touch $@
