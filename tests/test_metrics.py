@@ -32,7 +32,7 @@ def test_the_error_is_right_where_neighbours_are_alike(rng):
     for _ in range(200):
         nats = np.repeat(rng.exponential(size=1001), 20)[:, None]
         blocks = Blocks(len(nats))
-        list(blocks.watch(Scores(x, -x, x) for x in np.array_split(nats, 3)))
+        list(blocks.watch(Scores(x, -x, x, x) for x in np.array_split(nats, 3)))
         means.append(nats.mean() / np.log(2))
         errors.append(blocks.errors()["bits_per_char_se"])
     assert np.mean(errors) == pytest.approx(np.std(means), rel=0.15)  # by character: 0.22 of it

@@ -134,10 +134,6 @@ def read(source: Source, encoding: str = "utf-8", **options: Any) -> Iterator[st
         log.info("%s", "; ".join(remarks))
 
 
-def read_stream(stream: BinaryIO, name: str, encoding: str) -> Iterator[str]:
-    return read(stream, encoding)
-
-
 def read_string(text: str) -> Iterator[str]:
     """A string as it stands, but tidy."""
     return tidy(text[start : start + BLOCK] for start in range(0, len(text), BLOCK))
