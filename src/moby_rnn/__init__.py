@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from moby_rnn.support.errors import MobyError
 
 if TYPE_CHECKING:
-    from moby_rnn.api import Model, check, evaluate, load, train, train_to_file
+    from moby_rnn.api import Model, check, evaluate, identify, load, train, train_to_file
 
-__all__ = ["MobyError", "Model", "check", "evaluate", "load", "train", "train_to_file"]
+__all__ = ["MobyError", "Model", "check", "evaluate", "identify", "load", "train", "train_to_file"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from moby_rnn.generation.beam import beam_search
 from moby_rnn.generation.items import new_items
 from moby_rnn.generation.options import LENGTH, OPTION_NAMES, Options, item_length
 from moby_rnn.models.trained import Trained
-from moby_rnn.scoring import texts
-from moby_rnn.scoring.cursor import Cursor, read
+from moby_rnn.scoring.cursor import Cursor, hidden_states, read, step
+from moby_rnn.scoring.texts import Callback, by_line, likeliest, totals, whole
 from moby_rnn.settings import Count, Index, build, checked, suggest
 from moby_rnn.support.errors import MobyError
 from moby_rnn.text import reading
@@ -78,27 +79,55 @@ class Model:
         """The text as the model sees it."""
         return self._trained.alphabet.normalise(_text(text))
 
-    def next_probs(self, prefix: Text = "") -> np.ndarray:
-        """p (V,) of the next symbol, after reading the prefix from a fresh state."""
-        probs = np.exp(sampling.prime(self._trained, _text(prefix)).ahead[0], dtype=np.float64)
+    def start(self) -> Cursor:
+        """The state before any text. No call changes a state, so it can branch."""
+        return self._start
+
+    def step(self, state: Cursor, text: Text) -> tuple[Cursor, float]:
+        """Read one character or more. Return the new state, and ln p of them all."""
+        return step(self._own(state), self.normalise(text))
+
+    def probs(self, state: Cursor) -> np.ndarray:
+        """p (V,) of the next symbol."""
+        probs = np.exp(self._own(state).ahead[0], dtype=np.float64)
         return probs / probs.sum()
+
+    def next_probs(self, prefix: Text = "") -> np.ndarray:
+        """`probs` after reading the prefix from the start."""
+        return self.probs(sampling.prime(self._trained, _text(prefix)))
+
+    def score_many(self, texts: Iterable[Text], context: Text = "") -> np.ndarray:
+        """The total ln p of each text, after a context that is read once.
+
+        For a list, each text includes the end of its item.
+        """
+        if isinstance(texts, str) or not isinstance(texts, Iterable):
+            raise MobyError(f"texts is {type(texts).__name__}: give a list of texts")
+        start = self._start if context == "" else self.step(self._start, context)[0]
+        return totals(start, map(_text, texts))
+
+    def states(self, text: Text) -> np.ndarray:
+        """The hidden units (characters, H) after each character of `normalise(text)`."""
+        return hidden_states(self._trained, self.normalise(text))
 
     def log_probs(self, text: Text) -> np.ndarray:
         """ln p of each character of `normalise(text)`, the first included.
 
         For a list, the end of an item counts only if the text has its line end.
         """
-        pieces = read(Cursor.start(self._trained), [self.normalise(text)])
+        pieces = read(self._start, [self.normalise(text)])
         return np.concatenate([np.empty(0), *(scores.log_probs for _, scores, _ in pieces)])
 
     def score(
-        self, text: Source, *, callback: texts.Callback | None = None, **settings: Any
+        self, text: Source, *, callback: Callback | None = None, **settings: Any
     ) -> dict[str, Any]:
         """Bits per character, perplexity, accuracy, and counts of unknown and erased characters.
 
         The settings are those of reading. `callback` gets each normalised piece, and its ln p.
         """
-        return texts.whole(self._trained, self._read(text, settings), callback)
+        return whole(
+            self._trained, _read(text, settings, lines=self._trained.alphabet.lines), callback
+        )
 
     def score_lines(self, text: Source, **settings: Any) -> list[dict[str, Any]]:
         """The same for each line, from a fresh state."""
@@ -106,7 +135,7 @@ class Model:
 
     def stream_lines(self, text: Source, **settings: Any) -> Iterator[dict[str, Any]]:
         """The rows of `score_lines`, as the lines arrive."""
-        return texts.by_line(self._trained, self._read(text, settings, trim=False))
+        return by_line(self._trained, _read(text, settings, lines=True, trim=False))
 
     def generate(
         self,
@@ -151,18 +180,37 @@ class Model:
         options = _options({"length": length, "stop": stop}, usual)
         return beam_search(self._trained, _text(prompt), options, checked("width", width, Count))
 
-    def _read(self, text: Source, settings: dict[str, Any], trim: bool = True) -> Iterator[str]:
-        for name in settings.keys() - _READING:
-            raise MobyError(f"there is no reading setting {name!r}: {suggest(name, _READING)}")
-        chosen = build(settings)
-        options = {name: getattr(chosen, name) for name in _READING}
-        by_item = self._trained.alphabet.lines or not trim
-        return reading.read(text, lines=by_item, trim=trim, **options)
+    @cached_property
+    def _start(self) -> Cursor:
+        return Cursor.start(self._trained)
+
+    def _own(self, state: Cursor) -> Cursor:
+        if not isinstance(state, Cursor) or state.model is not self._trained:
+            raise MobyError("this is not a state of this model: get one from its start or step")
+        return state
 
 
 def load(path: Place) -> Model:
     """Open a model file."""
     return Model(storage.load(_path(path)))
+
+
+def identify(
+    models: Mapping[str, Model], text: Source, **settings: Any
+) -> Iterator[dict[str, Any]]:
+    """For each line, the likeliest model's row of `score_lines`, with its name as `model`."""
+    named = models.values() if isinstance(models, Mapping) else ()
+    if not named or not all(isinstance(model, Model) for model in named):
+        raise MobyError("models must be a dict from names to models, with one or more")
+    trained = {name: model._trained for name, model in models.items()}
+    return likeliest(trained, _read(text, settings, lines=True, trim=False))
+
+
+def _read(text: Source, settings: dict[str, Any], **how: Any) -> Iterator[str]:
+    for name in settings.keys() - _READING:
+        raise MobyError(f"there is no reading setting {name!r}: {suggest(name, _READING)}")
+    chosen = build(settings)
+    return reading.read(text, **{name: getattr(chosen, name) for name in _READING} | how)
 
 
 def _path(path: Place | None) -> Path:

@@ -6,18 +6,20 @@ then as one of all Unicode's code points. So it adds over 20 bits, however small
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from moby_rnn.models.base import State, select
+from moby_rnn.models.ngram.trie import Ngram
 from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer
 from moby_rnn.scoring.lanes import Lanes
 from moby_rnn.scoring.scorer import Scores
 from moby_rnn.support import threads
 from moby_rnn.text.alphabet import Alphabet
+from moby_rnn.text.corpus import blocks_of
 
 SPELLING = 13.92  # ln 1,114,112, the number of code points
 _STREAMS = 32  # texts in one thread's task, at least
@@ -32,20 +34,23 @@ class Cursor:
     input: int
     last: int  # the id before the next one, which decides whether a separator is merged
     offset: int = 0
+    before_space: "Cursor | None" = None  # in a folded list, where a line end replaces a space
 
     @classmethod
     def start(cls, model: Trained, trim: bool = False) -> "Cursor":
         """Before any text. With `trim`, and in a list, a folded text opens with no space."""
         alphabet, predictor = model.alphabet, model.predictor
         spaced = alphabet.folded and (trim or alphabet.lines)
-        last = alphabet.symbols.index(" ") if spaced else predictor.start
+        last = alphabet.space if spaced else predictor.start
         return cls(model, predictor.new_state(1), predictor.start, last)
 
-    def moved(self, state: State, last: int, steps: int) -> "Cursor":
+    def moved(
+        self, state: State, last: int, steps: int, before_space: "Cursor | None" = None
+    ) -> "Cursor":
         """After so many symbols, of which the `state` has read all but the `last`."""
         alphabet = self.model.alphabet
         pending = len(alphabet) if last == alphabet.restart else last
-        return Cursor(self.model, state, pending, last, self.offset + steps)
+        return Cursor(self.model, state, pending, last, self.offset + steps, before_space)
 
     def inputs(self, ids: np.ndarray) -> np.ndarray:
         """What the model reads to predict the ids (T,) or (T, B) from here."""
@@ -62,6 +67,38 @@ class Cursor:
         """ln p (V,) of the next symbol, and the state that gave it."""
         log_probs, state = self.model.predictor.predict(np.array([[self.input]]), self.state)
         return log_probs[0, 0], state
+
+
+def step(cursor: Cursor, text: str) -> tuple[Cursor, float]:
+    """Read a normalised text. Return the cursor after it, and its ln p."""
+    alphabet = cursor.model.alphabet
+    if cursor.before_space and text.startswith("\n"):
+        after, log_p = step(cursor.before_space, text)
+        return after, log_p - cursor.before_space.ahead[0].item(cursor.last)
+    open_space = alphabet.folded and alphabet.lines and text.endswith(" ")
+    x = alphabet.symbols.find(text) if len(text) == 1 else -1
+    if x >= 0:
+        if alphabet.merges(cursor.last, x):
+            return cursor, 0.0
+        log_probs, state = cursor.ahead
+        return cursor.moved(state, x, 1, cursor if open_space else None), log_probs.item(x)
+    total = 0.0
+    for _, scores, after in read(cursor, [text[:-1] if open_space else text]):
+        cursor = replace(after, before_space=None)
+        total += float(scores.log_probs.sum(dtype=float))
+    cursor, log_p = step(cursor, " ") if open_space else (cursor, 0.0)
+    return cursor, total + log_p
+
+
+def hidden_states(model: Trained, text: str) -> np.ndarray:
+    """The hidden units (characters, H) after each character of a normalised text."""
+    alphabet, start = model.alphabet, Cursor.start(model)
+    kept = taken(alphabet, ids := alphabet.ids_of(text), start.last)
+    inputs, state, pieces = alphabet.inputs(np.append(start.input, ids[kept])), start.state, []
+    for piece in blocks_of(inputs, scorer.piece_size(alphabet)):
+        hidden, state = model.predictor.hidden(piece[:, None], state)
+        pieces.append(hidden[:, 0])
+    return np.concatenate(pieces)[kept.cumsum()]
 
 
 def read(cursor: Cursor, blocks: Iterable[str]) -> Iterator[tuple[str, Scores, Cursor]]:
@@ -107,15 +144,11 @@ def taken(alphabet: Alphabet, ids: np.ndarray, last: int, spares: Iterable[int] 
 
     Each text follows the id `last`, and ends with a spare place that is always read.
     """
-    kept = ids < len(alphabet)
-    if alphabet.separators:
-        spares, known = np.fromiter(spares, int), ids[kept]
-        before = np.append(last, known)
+    kept, spares = ids < len(alphabet), np.fromiter(spares, int)
+    for _ in alphabet.separators:  # a space that goes can bring two line ends together
+        before = np.append(last, known := ids[kept])
         before[kept.cumsum()[spares]] = last
-        space, end = alphabet.symbols.index(" ") if alphabet.folded else -1, alphabet.restart
-        merged = (before[:-1] == end) & (known == end)
-        merged |= ((before[:-1] == end) | (before[:-1] == space)) & (known == space)
-        kept[kept.copy()] = ~merged
+        kept[kept.copy()] = ~alphabet.merges(before[:-1], known)
         kept[spares] = True
     return kept
 
@@ -131,6 +164,8 @@ def _spread(alphabet: Alphabet, ids: np.ndarray, kept: np.ndarray, scores: Score
 def _side_by_side(cursor: Cursor, ids: np.ndarray, ends: np.ndarray) -> Scores:
     """Shorter texts are padded at the end, where no prediction that counts can see it."""
     alphabet, predictor = cursor.model.alphabet, cursor.model.predictor
+    if isinstance(predictor, Ngram):
+        return scorer.looked_up(predictor, alphabet, cursor.input, cursor.state, ids, ends)[0]
     out, lengths = Scores.empty(ids), np.diff(ends, prepend=0)
 
     def fill(batch: np.ndarray) -> None:

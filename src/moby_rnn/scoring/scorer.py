@@ -8,6 +8,8 @@ import numpy as np
 
 from moby_rnn.models.base import Predictor, State
 from moby_rnn.models.network import Network
+from moby_rnn.models.ngram.lookup import look_up
+from moby_rnn.models.ngram.trie import Ngram
 from moby_rnn.models.rbm.gibbs import ClampedGibbs, reconstruct
 from moby_rnn.scoring.lanes import Lanes
 from moby_rnn.text.alphabet import Alphabet
@@ -128,6 +130,9 @@ def follow(
     judge: Judge | None = None,
 ) -> tuple[Scores, State]:
     """Read inputs (T,) or (T, B), and score the symbol after each: by the `judge`, if any."""
+    if isinstance(predictor, Ngram) and ids.size == len(ids) and not judge:
+        flat, node = looked_up(predictor, alphabet, inputs.item(0), state, ids.ravel())
+        return Scores(*(array.reshape(ids.shape) for array in flat)), (np.array([node]),)
     out, offset = Scores.empty(ids), lanes.offset
 
     def fill(places: np.ndarray, state: State) -> State:
@@ -142,3 +147,18 @@ def follow(
         return state
 
     return out, lanes.run(fill, len(ids), state)
+
+
+def looked_up(
+    ngram: Ngram,
+    alphabet: Alphabet,
+    first: int,
+    state: State,
+    ids: np.ndarray,
+    ends: np.ndarray | None = None,
+) -> tuple[Scores, int]:
+    """Score texts that each follow the input `first`. Also return the last one's state."""
+    out = Scores.empty(ids)
+    ends = np.array([len(ids)]) if ends is None else ends
+    x = -1 if first == ngram.symbols else first
+    return out, look_up(*ngram.lookup, state[0].item(), x, alphabet.restart, ends, *out)

@@ -1,6 +1,6 @@
-"""The figures of a user's text: as a whole, or line by line."""
+"""The figures of a user's texts: of a whole one, of each line, or a total for each of many."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer
 from moby_rnn.scoring.cursor import Cursor, read, read_many
 from moby_rnn.scoring.scorer import Scores, Tally
+from moby_rnn.support import threads
 from moby_rnn.support.errors import MobyError
 
-_GROUP_LINES = 4096  # scored at once
+_GROUP_LINES, _GROUP_CHARS = 4096, 2**17  # scored at once
+_ERASED_BITS = 8  # to spell out a character that folding erased
 Terms = Callable[[Scores], list[np.ndarray]]
 Figures = dict[str, Any]
 Callback = Callable[[str, np.ndarray], object]  # of a piece of normalised text, and its ln p
@@ -52,6 +54,44 @@ def by_line(model: Trained, blocks: Iterable[str]) -> Iterator[Figures]:
     """A row for each line, scored as a document of its own."""
     for first, lines in _groups(blocks):
         yield from _rows(model, first, lines)
+
+
+def likeliest(models: Mapping[str, Trained], blocks: Iterable[str]) -> Iterator[Figures]:
+    """For each line, the row and name of the model that spells it in the fewest bits.
+
+    A model pays for every character: those it lacks, and those that its folding erases.
+    """
+
+    def bits(row: Figures) -> float:
+        return float(
+            (row["bits_per_char"] or 0) * row["chars"] + _ERASED_BITS * row["erased_chars"]
+        )
+
+    for first, lines in _groups(blocks):
+        for rows in zip(*(_rows(model, first, lines) for model in models.values()), strict=True):
+            named = [{"model": name} | row for name, row in zip(models, rows, strict=True)]
+            rivals = [row for row in named if row["chars"]] or [named[0] | {"model": None}]
+            yield min(rivals, key=bits)
+
+
+def totals(cursor: Cursor, texts: Iterable[str]) -> np.ndarray:
+    """ln p of each text after the cursor. A list's item includes its end."""
+    alphabet = cursor.model.alphabet
+    end = "\n" * alphabet.lines
+
+    def total(group: list[str]) -> np.ndarray:
+        normalised = [alphabet.normalise(text + end) for text in group]
+        return sums(cursor, normalised, lambda scores: [scores.log_probs])[0]
+
+    groups: list[list[str]] = [[]]
+    chars = 0
+    for text in texts:
+        if chars > _GROUP_CHARS:
+            groups.append([])
+            chars = 0
+        groups[-1].append(text)
+        chars += len(text) + 1
+    return np.concatenate(threads.each(total, groups))
 
 
 def _rows(model: Trained, first: int, lines: list[str]) -> Iterator[Figures]:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -105,6 +106,16 @@ class Alphabet:
     def restart(self) -> int:
         """The id after which the state is fresh: a list's line end, else -1."""
         return self.symbols.index("\n") if self.lines else -1
+
+    @cached_property
+    def space(self) -> int:
+        """The id that folding makes of all that it erases, else -1."""
+        return self.symbols.index(" ") if self.folded else -1
+
+    def merges(self, last: Any, x: Any) -> Any:
+        """Whether the id x is a separator that adds nothing to the one before it."""
+        space, end = self.space, self.restart
+        return (last == end) & (x == end) | ((last == end) | (last == space)) & (x == space)
 
     def union(self, other: "Alphabet") -> "Alphabet":
         return replace(self, symbols="".join(sorted({*self.symbols, *other.symbols})))

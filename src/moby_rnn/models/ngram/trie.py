@@ -6,6 +6,7 @@ The n-grams are the nodes of a trie, numbered by length and then in order, from 
 0. The state is the node of the longest context that the training text had.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from moby_rnn.kernels.maths import copy, fill, log
 from moby_rnn.kernels.simd import LANES, at_most, load, store
 from moby_rnn.models.base import Arrays, Offset, State
 from moby_rnn.models.compiled import Compiled, forward, run_forward
+from moby_rnn.models.ngram.lookup import Lookup
 
 
 class Trie(NamedTuple):
@@ -106,6 +108,10 @@ class Ngram(Compiled):
     def parameters(self) -> int:
         return len(self.trie.symbol) - 1
 
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup.of(self.trie, self.symbols, self.fresh)
+
     def new_state(self, streams: int, offset: Offset = 0) -> State:
         return (np.zeros(streams, np.int64),)
 
@@ -141,7 +147,7 @@ class Ngram(Compiled):
             and 0 <= model.fresh < nodes
             and trie.symbol.max() < model.symbols
             and (np.diff(trie.children, prepend=0, append=nodes) >= 0).all()
-            and trie.shorter.min() >= 0
+            and trie.shorter.min() == trie.shorter[0] == 0
             and (trie.shorter[1:] < np.arange(1, nodes)).all()
             and np.isfinite(trie.weight + trie.backoff).all()
         )
