@@ -20,7 +20,7 @@ class Predictor(ABC):
     """
 
     symbols: int  # V
-    suits_lanes = False  # whether it forgets, and gains from reading many streams at once
+    forgets = False  # whether it forgets, and gains from reading many streams at once
     is_rbm = False  # whether it predicts with an RBM, and so can reconstruct and run Gibbs chains
 
     @property

@@ -42,7 +42,7 @@ class Network(Storable):
 
     Shape: Any = Shape
     kind, prefix = "network", "weights/"  # in the model file
-    suits_lanes = True
+    forgets = True
     period = 1  # streams that start a multiple of it apart use the same weights at each step
     dropout = 0.0  # in training, the setting of that name
 

@@ -15,8 +15,8 @@ from moby_rnn.models.base import State, select
 from moby_rnn.models.ngram.trie import Ngram
 from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer
-from moby_rnn.scoring.lanes import Lanes
 from moby_rnn.scoring.scorer import Scores
+from moby_rnn.scoring.stretches import Stretches
 from moby_rnn.support import threads
 from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.text.corpus import blocks_of
@@ -104,24 +104,28 @@ def hidden_states(model: Trained, text: str) -> np.ndarray:
 def read(cursor: Cursor, blocks: Iterable[str]) -> Iterator[tuple[str, Scores, Cursor]]:
     """Yield a normalised text in pieces, each with its scores and the cursor after it."""
     alphabet, predictor = cursor.model.alphabet, cursor.model.predictor
-    lanes = Lanes(predictor, cursor.offset)
+    stretches = Stretches(predictor, cursor.offset)
     for block in blocks:
         for start in range(0, len(block), scorer.WINDOW):
             ids = alphabet.ids_of(text := block[start : start + scorer.WINDOW])
             kept = taken(alphabet, ids, cursor.last)
-            scores, cursor = _follow(cursor, ids[kept], lanes)
+            scores, cursor = _follow(cursor, ids[kept], stretches)
             if not kept.all():
-                spare, _ = _follow(cursor, np.zeros(1, ids.dtype), Lanes(predictor, cursor.offset))
+                spare, _ = _follow(
+                    cursor, np.zeros(1, ids.dtype), Stretches(predictor, cursor.offset)
+                )
                 joined = Scores(*map(np.concatenate, zip(scores, spare, strict=True)))
                 scores = _spread(alphabet, ids, kept, joined)
             yield text, scores, cursor
 
 
-def _follow(cursor: Cursor, ids: np.ndarray, lanes: Lanes) -> tuple[Scores, Cursor]:
+def _follow(cursor: Cursor, ids: np.ndarray, stretches: Stretches) -> tuple[Scores, Cursor]:
     if not len(ids):
         return Scores.empty(ids), cursor
     alphabet, predictor = cursor.model.alphabet, cursor.model.predictor
-    scores, state = scorer.follow(predictor, alphabet, cursor.inputs(ids), ids, cursor.state, lanes)
+    scores, state = scorer.follow(
+        predictor, alphabet, cursor.inputs(ids), ids, cursor.state, stretches
+    )
     return scores, cursor.moved(state, int(ids[-1]), len(ids))
 
 
@@ -171,9 +175,9 @@ def _side_by_side(cursor: Cursor, ids: np.ndarray, ends: np.ndarray) -> Scores:
     def fill(batch: np.ndarray) -> None:
         places = (ends - lengths)[batch] + np.arange(lengths[batch[0]])[:, None]
         columns, counts = ids.take(places, mode="clip"), places < ends[batch]
-        lanes = Lanes(predictor, cursor.offset)
+        stretches = Stretches(predictor, cursor.offset)
         inputs, (_, state) = cursor.inputs(columns), cursor.streams(len(batch))
-        scores, _ = scorer.follow(predictor, alphabet, inputs, columns, state, lanes)
+        scores, _ = scorer.follow(predictor, alphabet, inputs, columns, state, stretches)
         for target, source in zip(out[1:], scores[1:], strict=True):
             target[places[counts]] = source[counts]
 
@@ -182,7 +186,7 @@ def _side_by_side(cursor: Cursor, ids: np.ndarray, ends: np.ndarray) -> Scores:
 
 
 def _batches(lengths: np.ndarray, piece: int) -> Iterator[np.ndarray]:
-    """Texts of similar length, the longest first. One that is alone can run as lanes."""
+    """Texts of similar length, the longest first. One that is alone can run as stretches."""
     waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
     while len(waiting):
         longest = lengths[waiting[0]]

@@ -11,11 +11,11 @@ from moby_rnn.models.network import Network
 from moby_rnn.models.ngram.lookup import look_up
 from moby_rnn.models.ngram.trie import Ngram
 from moby_rnn.models.rbm.gibbs import ClampedGibbs, reconstruct
-from moby_rnn.scoring.lanes import Lanes
+from moby_rnn.scoring.stretches import Stretches
 from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.text.corpus import Passage, blocks_of
 
-WINDOW = 2**18  # characters that are shared out among lanes
+WINDOW = 2**18  # characters that are shared out among stretches
 
 Verdict = tuple[np.ndarray, State]  # a score (T, B, V) for each symbol, and the new state
 Judge = Callable[[np.ndarray, np.ndarray, State, int], Verdict]  # of inputs, ids, state and offset
@@ -93,10 +93,10 @@ def score(
     judge: Judge | None = None,
 ) -> Iterator[Scores]:
     """Score blocks of ids, (T,) or (T, B), from a fresh state, with the state carried through."""
-    state, lanes = None, Lanes(predictor, offset)
+    state, stretches = None, Stretches(predictor, offset)
     for inputs, ids in windows(alphabet, blocks, WINDOW):
         state = state or predictor.new_state(ids.shape[1], offset)
-        scores, state = follow(predictor, alphabet, inputs, ids, state, lanes, judge)
+        scores, state = follow(predictor, alphabet, inputs, ids, state, stretches, judge)
         yield scores
 
 
@@ -126,14 +126,14 @@ def follow(
     inputs: np.ndarray,
     ids: np.ndarray,
     state: State,
-    lanes: Lanes,
+    stretches: Stretches,
     judge: Judge | None = None,
 ) -> tuple[Scores, State]:
     """Read inputs (T,) or (T, B), and score the symbol after each: by the `judge`, if any."""
     if isinstance(predictor, Ngram) and ids.size == len(ids) and not judge:
         flat, node = looked_up(predictor, alphabet, inputs.item(0), state, ids.ravel())
         return Scores(*(array.reshape(ids.shape) for array in flat)), (np.array([node]),)
-    out, offset = Scores.empty(ids), lanes.offset
+    out, offset = Scores.empty(ids), stretches.offset
 
     def fill(places: np.ndarray, state: State) -> State:
         for at in blocks_of(places, max(1, piece_size(alphabet) // places.shape[1])):
@@ -146,7 +146,7 @@ def follow(
             out.floors.put(at, scores.min(axis=2))
         return state
 
-    return out, lanes.run(fill, len(ids), state)
+    return out, stretches.run(fill, len(ids), state)
 
 
 def looked_up(

@@ -8,31 +8,31 @@ import pytest
 from conftest import NOVEL, TEXT, trained
 
 import moby_rnn
-from moby_rnn.scoring import lanes
+from moby_rnn.scoring import stretches
 
 RECIPES = ["stack_rbm", "stack_rbm_cd", "lstm", "rnn_rbm"]
 
 
 @pytest.fixture(params=[1, 9], ids=["too short to forget", "long enough"])
-def short_lanes(request, monkeypatch):
-    """Call it to go from no lanes at all to many small ones."""
-    monkeypatch.setattr(lanes, "FEWEST", 10**9)
+def short_stretches(request, monkeypatch):
+    """Call it to go from no stretches at all to many small ones."""
+    monkeypatch.setattr(stretches, "FEWEST", 10**9)
 
     def switch_on():
         marks = request.param
         for name, value in {"FEWEST": 2, "MOST": 7 if marks > 1 else 10**6}.items():
-            monkeypatch.setattr(lanes, name, value)
-        monkeypatch.setattr(lanes, "MARK", 13)
-        monkeypatch.setattr(lanes, "SHORTEST", marks)
+            monkeypatch.setattr(stretches, name, value)
+        monkeypatch.setattr(stretches, "MARK", 13)
+        monkeypatch.setattr(stretches, "SHORTEST", marks)
 
     return switch_on
 
 
 def running_sums(values, memory, pieces):
-    """Run s ← memory · s + value through Lanes. Return each s, the steps taken, and `pay`."""
+    """Run s ← memory · s + value through Stretches. Return each s, the steps taken, and `pay`."""
     out, taken = np.empty_like(values), []
-    model = SimpleNamespace(new_state=lambda streams, _: (np.zeros(streams),), suits_lanes=True)
-    runner = lanes.Lanes(model, 0)
+    model = SimpleNamespace(new_state=lambda streams, _: (np.zeros(streams),), forgets=True)
+    runner = stretches.Stretches(model, 0)
     state = (np.full(1, 5.0),)
 
     def advance(start, places, state):
@@ -49,7 +49,7 @@ def running_sums(values, memory, pieces):
 
 
 @pytest.mark.parametrize(("memory", "pays", "most_work"), [(0.9, True, 1.3), (1.0, False, 1.5)])
-def test_lanes_are_exact_and_are_given_up_if_nothing_is_forgotten(memory, pays, most_work, rng):
+def test_stretches_are_exact_and_are_given_up_if_nothing_is_forgotten(memory, pays, most_work, rng):
     values, expected = rng.random(4 * 5555), [5.0]
     for value in values:
         expected.append(memory * expected[-1] + value)
@@ -60,16 +60,16 @@ def test_lanes_are_exact_and_are_given_up_if_nothing_is_forgotten(memory, pays, 
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_scores(recipe, short_lanes):
+def test_scores(recipe, short_stretches):
     whole = trained(recipe).log_probs(NOVEL[:3000])
-    short_lanes()
+    short_stretches()
     np.testing.assert_allclose(trained(recipe).log_probs(NOVEL[:3000]), whole, atol=1e-4)
 
 
-def test_metrics_do_not_depend_on_threads(short_lanes, monkeypatch):
+def test_metrics_do_not_depend_on_threads(short_stretches, monkeypatch):
     model = trained("stack_rbm")
     whole = moby_rnn.evaluate(model, TEXT)
-    short_lanes()
+    short_stretches()
     figures = []
     for count in "13":
         monkeypatch.setenv("MOBY_RNN_THREADS", count)
