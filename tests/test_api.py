@@ -111,6 +111,7 @@ def test_gibbs_sampling_writes_text():
         text = trained(recipe).generate("a", 50, sampler="gibbs")
         assert text != trained(recipe).generate("a", 50)
         assert len(text) == 51
+        assert trained(recipe).generate_many(3, "a", length=60, sampler="gibbs")[0][:51] == text
 
 
 def test_a_prompt_may_have_unknown_characters(caplog):

@@ -9,7 +9,6 @@ import numpy as np
 from moby_rnn.generation.drawing import Rule, unroll
 from moby_rnn.generation.options import Options, stop_text, through
 from moby_rnn.models.base import Predictor
-from moby_rnn.models.network import Network
 from moby_rnn.models.rbm.gibbs import ClampedGibbs
 from moby_rnn.models.trained import Trained
 from moby_rnn.scoring.cursor import Cursor, read
@@ -60,8 +59,7 @@ def continuations(start: Cursor, options: Options, numbers: range) -> list[str]:
         return [through(stop, text) for text in texts]
 
     parts = threads.split(len(numbers), -(-len(numbers) // STREAMS))
-    with threads.serial_blas():
-        return [text for texts in threads.each(run, parts if numbers else []) for text in texts]
+    return [text for texts in threads.each(run, parts if numbers else []) for text in texts]
 
 
 def _draw(start: Cursor, options: Options, numbers: Sequence[int]) -> Iterator[np.ndarray]:
@@ -69,7 +67,7 @@ def _draw(start: Cursor, options: Options, numbers: Sequence[int]) -> Iterator[n
 
     NumPy promises that PCG64's raw numbers never change, but not what a Generator makes of them.
     """
-    alphabet, predictor = start.model.alphabet, _sampler(start.model, options, numbers[0])
+    alphabet, predictor = start.model.alphabet, _sampler(start.model, options, numbers)
     sources = [np.random.PCG64([options.seed, number]) for number in numbers]
     rule = Rule(options.temperature, min(options.top_k, predictor.symbols), options.top_p)
     inputs, state = start.streams(len(numbers))
@@ -82,10 +80,10 @@ def _draw(start: Cursor, options: Options, numbers: Sequence[int]) -> Iterator[n
         yield drawn
 
 
-def _sampler(model: Trained, options: Options, number: int) -> Predictor:
+def _sampler(model: Trained, options: Options, numbers: Sequence[int]) -> Predictor:
     predictor = model.predictor
     if options.sampler == "exact":
         return predictor
-    if not (isinstance(predictor, Network) and predictor.is_rbm):
+    if not predictor.is_rbm:
         raise MobyError(f"{model.settings['model']} is not an RBM: set sampler to exact")
-    return ClampedGibbs(predictor, model.counts, options.n_gibbs, [options.seed, number, 1])
+    return ClampedGibbs(predictor, model.counts, options.n_gibbs, [options.seed, 1], numbers)
