@@ -7,7 +7,7 @@ import time
 
 import pytest
 from click.testing import CliRunner
-from conftest import ENV, MOBY, NOVEL, TEXT, file_bytes, run, small, trained
+from conftest import ENV, MOBY, NOVEL, ROOT, TEXT, file_bytes, run, small, trained
 
 import moby_rnn
 from moby_rnn.cli import group
@@ -81,6 +81,15 @@ def test_bad_input_gets_one_line_and_loses_nothing(arguments, message, folder):
     assert message in done.err
     assert (done.out, done.err.count("\n")) == ("", 1)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_plugin_serves_each_subcommand(folder):
+    plugin = "--plugin", ROOT / "examples/numpy_rbm.py"
+    run(*MOBY, "train", "text.txt", "-om.npz", *plugin, *flags(small("numpy_rbm")), cwd=folder)
+    assert len(run(*MOBY, "sample", "m.npz", "-l9", *plugin, cwd=folder).out) == 10
+    rows = run(*MOBY, "score", "m.npz", "model.npz", *plugin, cwd=folder, input="a鲸b".encode()).out
+    assert rows.endswith("\t1\t1\ta鲸b\t0\n")
+    assert "numpy_rbm" in run(*MOBY, "sample", "m.npz", cwd=folder, ok=False).err
 
 
 def test_a_closed_pipe_ends_sampling_quietly(folder):

@@ -1,6 +1,7 @@
 """The moby-rnn command. Each subcommand imports the core only when it runs."""
 
 import sys
+from pathlib import Path
 
 import click
 
@@ -8,12 +9,31 @@ from moby_rnn.cli.describe import export, info
 from moby_rnn.cli.experiments import compare, sweep
 from moby_rnn.cli.sample import sample
 from moby_rnn.cli.score import score
+from moby_rnn.cli.shared import PATH
 from moby_rnn.cli.train import train
 from moby_rnn.support.console import session
 
 
+def _load_plugins(context: click.Context, option: click.Parameter, paths: list[Path]) -> None:
+    if paths:
+        from moby_rnn.recipes import load_plugins
+
+        load_plugins(paths)
+
+
+_plugin_option = click.option(
+    "--plugin",
+    metavar="FILE",
+    type=PATH,
+    multiple=True,
+    expose_value=False,
+    callback=_load_plugins,
+    help="A Python file that registers a model.",
+)
+
+
 @click.group(
-    commands=[train, sample, score, info, export, sweep, compare],
+    commands=[*map(_plugin_option, [train, sample, score, info, export]), sweep, compare],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="moby-rnn")
