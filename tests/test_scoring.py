@@ -1,5 +1,6 @@
 import gzip
 import io
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from conftest import RECIPES, TEXT, trained
 
 import moby_rnn
 from moby_rnn import MobyError
+from moby_rnn.analysis.surprise import Coloured
 from moby_rnn.scoring import scorer
 
 KINDS = [
@@ -99,3 +101,21 @@ def test_a_path_stands_for_its_text(tmp_path):
 def test_a_path_of_the_wrong_type_is_named(call, path):
     with pytest.raises(MobyError, match=f"the path is {type(path).__name__}"):
         call(path)
+
+
+def test_coloured_text_stays_text():
+    text = "the <script>alert('&amp;')</script>\n$x$ \x1b 鲸"
+    shown = trained("ngram", alphabet="verbatim").colour(text)
+    body, _legend = ElementTree.fromstring(f"<div>{shown._repr_html_()}</div>")
+    assert {element.tag for element in body.iter()} == {"pre", "span"}
+    assert "".join(body.itertext()) == text.replace("\x1b", r"\x1b")
+    assert str(shown) == text
+
+
+def test_colours_follow_the_bits():
+    shown = Coloured("abcde", np.log([0.9, 0.6, 0.2, 0.05, 0.001]))
+    body, legend = ElementTree.fromstring(f"<div>{shown.html()}</div>")
+    assert [span.text for span in body] == ["ab", "c", "d", "e"]
+    assert [span.attrib for span in body] == [span.attrib for span in legend]
+    assert [span.text.strip() for span in legend] == ["under 1", "under 3", "under 6", "more"]
+    assert len({span.get("style") for span in body}) == 4

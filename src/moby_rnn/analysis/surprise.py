@@ -1,5 +1,6 @@
 """Text coloured by how much each character surprised a model."""
 
+import html
 import itertools
 import math
 from collections.abc import Iterator
@@ -12,6 +13,12 @@ from moby_rnn.support.console import printable
 
 _BITS = 1, 3, 6  # between the bands
 _ANSI = "green", "reset", "yellow", "red"
+_SHADES = (
+    "#2e9e4f33",
+    "transparent",
+    "#f0b40066",
+    "#e5342b88",
+)  # clear, to suit light and dark pages
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +32,20 @@ class Coloured:
         names = [*(f"under {bits}  " for bits in _BITS), "more"]
         bits = np.repeat(np.add([0, *_BITS], 0.5), list(map(len, names)))
         return cls("".join(names), -bits * math.log(2))
+
+    def __str__(self) -> str:
+        return self.text
+
+    def html(self) -> str:
+        """For a page, with the legend."""
+        box = '<pre class="tex2jax_ignore mathjax_ignore" style="white-space:pre-wrap">{}</pre>'
+        return box.format(self._spans()) + box.format("bits:  " + self.legend()._spans())
+
+    _repr_html_ = html
+
+    def _spans(self) -> str:
+        span = '<span style="background:{}">{}</span>'
+        return "".join(span.format(_SHADES[band], html.escape(x)) for band, x in self._runs())
 
     def ansi(self) -> str:
         """For a terminal."""

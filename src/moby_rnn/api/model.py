@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from moby_rnn import storage
+from moby_rnn.analysis.surprise import Coloured
 from moby_rnn.export import formats
 from moby_rnn.generation import sampling
 from moby_rnn.generation.beam import beam_search
@@ -117,6 +118,11 @@ class Model:
         """
         pieces = read(self._start, [self.normalise(text)])
         return np.concatenate([np.empty(0), *(scores.log_probs for _, scores, _ in pieces)])
+
+    def colour(self, text: Text) -> Coloured:
+        """The normalised text, which a notebook shows coloured by each character's surprise."""
+        given = _text(text)
+        return Coloured(self.normalise(given), self.log_probs(given))
 
     def score(
         self, text: Source, *, callback: Callback | None = None, **settings: Any
