@@ -9,7 +9,6 @@ from _stage import model_path, result, stage
 from moby_rnn import storage
 from moby_rnn.recipes.curves import growing_csv
 from moby_rnn.recipes.run import training
-from moby_rnn.settings import NO_FILE
 from moby_rnn.text.corpus import Corpus
 
 # DVC_ROOT is the main checkout, which outlives an experiment's temporary folder.
@@ -18,7 +17,7 @@ checkpoints = Path(os.environ.get("DVC_ROOT", "."), ".checkpoints")
 with stage() as settings:
     corpus = Corpus.load(result(settings, "corpus.ids"))
     logging.getLogger("moby_rnn").info("%s", corpus.describe())
-    parent = None if settings.init_from == NO_FILE else storage.load(Path(settings.init_from))
+    parent = storage.load_parent(settings.init_from, settings.model)
     watch = growing_csv(result(settings, "progress.csv"))
     with training(corpus, settings, parent, checkpoints, True, watch) as model:
         storage.save(model, model_path(settings))

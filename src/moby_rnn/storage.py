@@ -9,7 +9,8 @@ import numpy as np
 from moby_rnn.models.trained import Seen, Trained
 from moby_rnn.recipes import RECIPES
 from moby_rnn.recipes.registry import Recipe
-from moby_rnn.settings import Count, Index, Share
+from moby_rnn.recipes.states import read_states
+from moby_rnn.settings import NO_FILE, Count, Index, Share
 from moby_rnn.support.errors import MobyError
 from moby_rnn.support.files import DAMAGE, read_arrays, write_arrays
 from moby_rnn.text.alphabet import Alphabet
@@ -91,6 +92,13 @@ def load(path: Path) -> Trained:
         raise MobyError(
             f"{path} is cut short, damaged or not a Moby RNN model: copy or train it again"
         ) from error
+
+
+def load_parent(init_from: str, model: str | None) -> Trained | None:
+    """What `init_from` names, for the recipe `model`: nothing, a model file or a folder of RBMs."""
+    if (path := Path(init_from)) == Path(NO_FILE):
+        return None
+    return read_states(path, model) if path.is_dir() else load(path)
 
 
 def _recipe(header: dict[str, Any], path: Path) -> Recipe:

@@ -97,12 +97,14 @@ def held_out(trained: Trained, text: Source, **settings: Any) -> tuple[Corpus, S
     return corpus, chosen
 
 
-def settings_for(values: dict[str, Any], parent: Trained | None = None) -> Settings:
+def settings_for(
+    values: dict[str, Any], parent: Trained | None = None, lines: bool = False
+) -> Settings:
     """Checked settings. The model's shape defaults to the parent's."""
-    shape = inherited(parent) if parent else {"alphabet": "verbatim"}
+    shape = inherited(parent) if parent else {}
     if parent and values.get("model", shape["model"]) != shape["model"]:
-        shape = {key: shape[key] for key in ("alphabet", "lines")}  # training says what is wrong
-    return recipes.build_settings(shape | values)
+        shape = {}  # training says what is wrong
+    return recipes.build_settings({"alphabet": "verbatim", "lines": lines} | shape | values)
 
 
 def _sources(
@@ -123,9 +125,8 @@ def _sources(
 def _prepare(
     sources: dict[str, Any], values: dict[str, Any], progress: bool
 ) -> tuple[Corpus, Settings, Trained | None]:
-    parent = _parent(values.pop("init_from", None))
-    listed = {"lines": True} if is_list(sources["corpus"]) and not parent else {}
-    settings = settings_for(listed | values, parent)
+    parent = _parent(values.pop("init_from", None), values.get("model"))
+    settings = settings_for(values, parent, lines=is_list(sources["corpus"]))
     document = read_document(sources, settings, parent.alphabet.symbols if parent else "")
     document.alphabet.check_erased()
     corpus = splitting.split(document, settings.val_fraction, settings.test_fraction)
@@ -136,11 +137,11 @@ def _prepare(
     return corpus, settings, parent
 
 
-def _parent(init_from: Any) -> Trained | None:
+def _parent(init_from: Any, model: Any) -> Trained | None:
     if isinstance(init_from, Model):
         return init_from._trained
-    path = Path(recipes.build_settings({"init_from": init_from}).init_from)
-    return None if path == Path(NO_FILE) else storage.load(path)
+    named = recipes.build_settings({"init_from": init_from} | ({"model": model} if model else {}))
+    return storage.load_parent(named.init_from, model)
 
 
 @contextmanager

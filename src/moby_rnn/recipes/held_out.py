@@ -37,10 +37,10 @@ def record(corpus: Corpus, train_chars: int, parent: Trained | None) -> tuple[np
 def for_child(parent: Trained, corpus: Corpus) -> Corpus:
     """The corpus as a model that continues from the parent may use it."""
     held_out = len(corpus.ids) > corpus.val_start
-    if held_out and not (parent.seen or corpus.alphabet.lines or _opens(parent, corpus)):
+    if held_out and not (parent.seen or len(parent.items) or _opens(parent, corpus)):
         log.warning(
-            "init_from is of format 1, which does not record its text: the figures are held out "
-            "only if this text is new to it"
+            "init_from does not record what it was trained on: the figures are held out only if "
+            "this text is new to it"
         )
     return _unseen_by(parent, corpus)
 
@@ -126,7 +126,7 @@ def _opens(model: Trained, corpus: Corpus) -> bool:
     counts = count_symbols(corpus.ids[: model.figures["train_chars"]], len(corpus.alphabet))
     own = np.zeros_like(counts)
     own[model.alphabet.ids_in(corpus.alphabet)] = model.counts
-    return np.array_equal(counts, own)
+    return bool(own.any()) and np.array_equal(counts, own)
 
 
 def _is_training_text(model: Trained, corpus: Corpus) -> bool:

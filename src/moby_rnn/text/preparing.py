@@ -61,8 +61,11 @@ def encode_texts(
 
 
 def symbols_of(model: Path) -> str:
-    """A model file's symbols, without loading the models. Training names a file that is bad."""
+    """The symbols of `init_from`, without loading the models. Training names a file that is bad."""
     try:
+        if model.is_dir():  # of RBMs, one a position
+            with np.load(min(model.glob("[!.]*-0-state.npz"))) as state:
+                return "".join(state["symbols"])
         return "".join(read_arrays(model)[0]["symbols"])
     except (OSError, *DAMAGE):
         return ""
