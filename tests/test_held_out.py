@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from conftest import NOVEL, ROOT, TEXT, file_bytes, small, trained
+from conftest import NOVEL, ROOT, TEXT, file_bytes, run, small, trained
+from project import metrics, set_params
 from texts import encode_document
 
 import moby_rnn
@@ -235,3 +236,19 @@ def test_files_of_format_1_are_evaluated_on_their_own_text_alone():
     assert figures["val_bits_per_char"] == pytest.approx(3.319259, abs=1e-5)
     with pytest.raises(MobyError, match="not the text"):
         moby_rnn.evaluate(model, NOVEL[100:1600])
+
+
+def test_the_pipeline_takes_own_files_and_keeps_a_parents_symbols(project, tmp_path):
+    parent = moby_rnn.train("Un été déjà passé. " * 20, **QUICK)
+    parent.save(project / "data/parent.npz")
+    texts = {"corpus": TEXT + "José", "val_corpus": OTHER, "test_corpus": THIRD}
+    for key, text in texts.items():
+        (project / f"data/{key}.gz").write_bytes(gzip.compress(text.encode()))
+    paths = {key: f"data/{key}.gz" for key in texts}
+    set_params(project, **paths, init_from="data/parent.npz", model="rnn", rnn={"epochs": 0.2})
+    said = run("dvc", "repro", "evaluate", cwd=project).err
+    assert re.search("read 3 files: .* 42 symbols; folding erased .*for test", said, re.DOTALL)
+    model = moby_rnn.train(**texts, init_from=parent, **QUICK)
+    assert (project / "results/moby_rnn.npz").read_bytes() == file_bytes(model, tmp_path)
+    assert metrics(project) == moby_rnn.evaluate(model, texts.pop("corpus"), **texts)
+    assert (project / "results/progress.csv").read_text().count("\n") == 1 + len(model.history)
