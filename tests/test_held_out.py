@@ -93,6 +93,7 @@ def test_a_book_that_is_there_twice_is_warned_of(caplog):
     model = ngram(TEXT * 2)
     assert "100% of the test text is also in the training text" in caplog.text
     assert moby_rnn.evaluate(model, TEXT * 2)["held_out_overlap"] == 1
+    assert moby_rnn.evaluate(ngram(TEXT[:300] * 2), TEXT[:300] * 2)["held_out_overlap"] == 1
 
 
 @pytest.mark.parametrize("old", [False, True])
