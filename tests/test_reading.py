@@ -76,6 +76,8 @@ def test_compressed_files(suffix, packer, save, monkeypatch):
     data = packer.compress(BOOK.encode() * 100)
     assert text_of(save(f"a.txt.{suffix}", data)) == BOOK * 100
     assert text_of(save(f"a.csv.{suffix}", packer.compress(b"a,b\n1,2")), column="b") == "2\n"
+    with pytest.raises(MobyError, match="is compressed: unpack it"):
+        text_of(io.BytesIO(data))
     for bad in (data[:-9], BOOK):
         with pytest.raises(MobyError, match="cut short, damaged or not a"):
             text_of(save(f"bad.{suffix}", bad))

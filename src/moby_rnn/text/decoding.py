@@ -16,6 +16,7 @@ from moby_rnn.support.errors import MobyError
 
 BLOCK = 1 << 20
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_PACKED = b"\x1f\x8b", b"BZh", b"\xfd7zXZ"  # how those start, in a pipe or under another name
 _ARCHIVES = ".zip", ".tar", ".tgz", ".7z", ".rar", ".zst"
 
 
@@ -71,7 +72,9 @@ def decode(
 
 
 def _refuse_binary(name: str, data: bytes) -> None:
-    """No encoding can help a file that its name and its bytes both show to be other than text."""
+    """Once decoding has failed, give the real cure for a file that no encoding can help."""
+    if data.startswith(_PACKED):
+        raise MobyError(f"{name} is compressed: unpack it first")
     kind = mimetypes.guess_type(name)[0] or ""
     marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if b"\0" in data and not marked and kind and not kind.startswith("text/"):

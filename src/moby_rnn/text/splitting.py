@@ -104,7 +104,7 @@ def _by_item(alphabet: Alphabet, ids: np.ndarray, val: float, test: float) -> li
         raise _too_short(alphabet, len(distinct(lots)))
     for name, fraction, items in (("val", val, validated), ("test", test, tested)):
         if fraction and not len(items):
-            log.warning("the list is so short that %s_fraction holds out no item: raise it", name)
+            log.warning("%s_fraction holds out no item, as so few differ: raise it", name)
     return [_lines(ids, ends, _shuffled(items)) for items in (trained, validated, tested)]
 
 
