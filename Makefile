@@ -17,6 +17,7 @@ lint: setup
 
 bench: .venv/.bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv/bin/python -m benchmarks.against_peers $(ARGS)
+	.venv/bin/python -m benchmarks.against_kenlm
 
 setup: .venv/.ready
 
