@@ -117,7 +117,7 @@ def test_writing_stopping_and_taking_by_keyboard(show):
     page.keyboard.press("Home")
     assert page.text_content("#degrees") == "0.00"
     page.press("#prompt", "Enter")
-    page.wait_for_selector("#text span:nth-child(20)")
+    page.wait_for_selector("#text span:nth-child(20)", state="attached")
     page.keyboard.press("Escape")
     written = text_of(settled(page))
     assert 20 <= len(written) < 400
@@ -130,10 +130,10 @@ def test_writing_stopping_and_taking_by_keyboard(show):
 
     page.press("#temperature", "End")
     page.click("#write")
-    page.wait_for_selector("#stop[aria-disabled=false]")
-    page.wait_for_timeout(300)
+    page.wait_for_selector(f"#text span:nth-child({len(written) + 30})", state="attached")
     page.click("#stop")
-    assert len(set(text_of(settled(page))[7:])) > len(set(written[7:]))
+    drawn = text_of(settled(page))[7:]
+    assert len(set(written[7:])) < len(set(drawn)) and len(drawn) < 500
 
     page.press("#prompt", "d")  # typing drops what was written
     assert text_of(settled(page)) == "CALL MED"

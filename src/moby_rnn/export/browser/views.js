@@ -28,6 +28,12 @@ function glyph(character) {
   return /[\p{C}\p{Z}]/u.test(character) ? "▯" : character;
 }
 
+/** A character among others: white space keeps its effect, and control codes are shown. */
+function inText(character) {
+  if (character === "\n") return "↵\n";
+  return character < " " && character !== "\t" ? glyph(character) : character;
+}
+
 function percent(share) {
   if (share < 0.0005) return "<0.1%";
   return `${(100 * share).toFixed(share < 0.0995 ? 1 : 0)}%`;
@@ -47,22 +53,15 @@ class TextView {
     }
     const painted = unit === this.unit ? this.shown.length : 0;
     for (const step of steps.slice(this.shown.length)) {
-      const { character, written, known } = step;
-      const text =
-        character === "\n"
-          ? "↵\n"
-          : /[\0-\b\v-\x1f]/.test(character)
-            ? glyph(character)
-            : character;
-      box.append(element("span", written ? "" : known ? "typed" : "typed unknown", text));
+      const span = element("span", "", inText(step.character));
+      span.classList.toggle("typed", !step.written);
+      span.classList.toggle("unknown", !step.known);
+      box.append(span);
       this.shown.push(step);
     }
     for (let t = painted; t < steps.length; t++) {
-      this.paint(
-        box.childNodes[t],
-        steps[t],
-        unit === null ? null : network.units(steps[t].state)[unit],
-      );
+      const value = unit === null ? null : network.units(steps[t].state)[unit];
+      this.paint(box.childNodes[t], steps[t], value);
     }
     this.unit = unit;
     if (follows) box.scrollTop = box.scrollHeight;
