@@ -5,6 +5,7 @@ would without it. The character is charged as an escape, which is no likelier th
 then as one of all Unicode's code points. So it adds over 20 bits, however small the alphabet.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -54,9 +55,9 @@ class Cursor:
 
     def inputs(self, ids: np.ndarray) -> np.ndarray:
         """What the model reads to predict the ids (T,) or (T, B) from here."""
-        inputs = self.model.alphabet.inputs(np.roll(ids, 1, axis=0))
-        inputs[0] = self.input
-        return inputs
+        before = np.empty(ids.shape, np.int32)
+        before[0], before[1:] = self.input, ids[:-1]
+        return self.model.alphabet.inputs(before)
 
     def streams(self, count: int) -> tuple[np.ndarray, State]:
         """The inputs (B,) and the state of streams that all go on from here."""
@@ -108,9 +109,11 @@ def read(cursor: Cursor, blocks: Iterable[str]) -> Iterator[tuple[str, Scores, C
     for block in blocks:
         for start in range(0, len(block), scorer.WINDOW):
             ids = alphabet.ids_of(text := block[start : start + scorer.WINDOW])
-            kept = taken(alphabet, ids, cursor.last)
-            scores, cursor = _follow(cursor, ids[kept], stretches)
-            if not kept.all():
+            if _all_taken(alphabet, ids, [text]):
+                scores, cursor = _follow(cursor, ids, stretches)
+            else:
+                kept = taken(alphabet, ids, cursor.last)
+                scores, cursor = _follow(cursor, ids[kept], stretches)
                 spare, _ = _follow(
                     cursor, np.zeros(1, ids.dtype), Stretches(predictor, cursor.offset)
                 )
@@ -132,15 +135,21 @@ def _follow(cursor: Cursor, ids: np.ndarray, stretches: Stretches) -> tuple[Scor
 def read_many(cursor: Cursor, texts: list[str]) -> tuple[Scores, np.ndarray]:
     """Score normalised texts, each from the cursor. Return all their scores, and their ends."""
     alphabet, joined = cursor.model.alphabet, "".join(texts)
-    ids, ends = alphabet.ids_of(joined), np.fromiter(map(len, texts), np.int64).cumsum()
-    merges = alphabet.separators and any(text[:1] in alphabet.separators for text in texts)
-    if not merges and ids.max(initial=0) < len(alphabet):
+    ids, ends = alphabet.ids_of(joined), np.array([*itertools.accumulate(map(len, texts))], int)
+    if _all_taken(alphabet, ids, texts):
         return _side_by_side(cursor, ids, ends), ends
     spares = ends + np.arange(len(ends))  # after each text, for unknown characters at its end
     padded = np.insert(ids, ends, 0)
     kept = taken(alphabet, padded, cursor.last, spares)
     scores = _side_by_side(cursor, padded[kept], kept.cumsum()[spares])
     return Scores(*(np.delete(x, spares) for x in _spread(alphabet, padded, kept, scores))), ends
+
+
+def _all_taken(alphabet: Alphabet, ids: np.ndarray, texts: list[str]) -> bool:
+    """Whether it is plain, at less cost than `taken`, that the model reads all of these texts."""
+    separators = tuple(alphabet.separators)
+    merges = separators and any(text.startswith(separators) for text in texts)
+    return not (merges or np.count_nonzero(ids == len(alphabet)))
 
 
 def taken(alphabet: Alphabet, ids: np.ndarray, last: int, spares: Iterable[int] = ()) -> np.ndarray:

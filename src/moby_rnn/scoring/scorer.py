@@ -161,4 +161,4 @@ def looked_up(
     out = Scores.empty(ids)
     ends = np.array([len(ids)]) if ends is None else ends
     x = -1 if first == ngram.symbols else first
-    return out, look_up(*ngram.lookup, state[0].item(), x, alphabet.restart, ends, *out)
+    return out, look_up(ngram.lookup, state[0].item(), x, alphabet.restart, ends, tuple(out))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from moby_rnn.kernels.jit import kernel
 from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer
 from moby_rnn.scoring.cursor import Cursor, read, read_many
@@ -91,7 +92,7 @@ def totals(cursor: Cursor, texts: Iterable[str]) -> np.ndarray:
             chars = 0
         groups[-1].append(text)
         chars += len(text) + 1
-    return np.concatenate(threads.each(total, groups))
+    return np.concatenate(threads.each(total, groups)) if groups[1:] else total(groups[0])
 
 
 def _rows(model: Trained, first: int, lines: list[str]) -> Iterator[Figures]:
@@ -109,15 +110,26 @@ def _rows(model: Trained, first: int, lines: list[str]) -> Iterator[Figures]:
 
 def sums(cursor: Cursor, texts: list[str], terms: Terms) -> np.ndarray:
     """Some terms of each character, summed over each normalised text: (terms, texts)."""
-    scores, ends = read_many(cursor, [text * (len(text) <= scorer.WINDOW) for text in texts])
-    starts = np.append(0, ends[:-1])
-    filled, each = starts < ends, terms(scores)
+    long = {n: text for n, text in enumerate(texts) if len(text) > scorer.WINDOW}
+    short = ["" if n in long else text for n, text in enumerate(texts)] if long else texts
+    scores, ends = read_many(cursor, short)
+    each = terms(scores)
     out = np.zeros((len(each), len(texts)))
-    out[:, filled] = [np.add.reduceat(term, starts[filled], dtype=float) for term in each]
-    for n in np.flatnonzero(~filled):  # a text that is too long to hold its scores, or is empty
-        for _, scores, _ in read(cursor, [texts[n]]):
+    for row, term in enumerate(each):
+        _add_up(out[row], term, ends)
+    for n, text in long.items():  # in pieces, since their scores would be too many to hold
+        for _, scores, _ in read(cursor, [text]):
             out[:, n] += [term.sum(dtype=float) for term in terms(scores)]
     return out
+
+
+@kernel
+def _add_up(out: np.ndarray, values: np.ndarray, ends: np.ndarray) -> None:
+    for n in range(len(ends)):
+        total = 0.0
+        for value in values[ends[n - 1] if n else 0 : ends[n]]:
+            total += value
+        out[n] = total
 
 
 def _groups(blocks: Iterable[str]) -> Iterator[tuple[int, list[str]]]:

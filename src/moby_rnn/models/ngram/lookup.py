@@ -12,6 +12,8 @@ from moby_rnn.kernels.jit import inline, kernel
 from moby_rnn.kernels.maths import log
 from moby_rnn.kernels.simd import LANES, at_most, load, store
 
+_STREAMS, _SHORTEST = 4, 64  # parts of the text that take turns, and the least length of one
+
 # Records, so that what is read together shares a cache line. Each has its node's number.
 _NGRAM = np.dtype([("symbol", "i4"), ("p", "f4"), ("after", "i4")])
 _CONTEXT = np.dtype(
@@ -26,19 +28,19 @@ class Lookup(NamedTuple):
     ngrams: np.ndarray  # `after` is the context that the n-gram leaves
     contexts: np.ndarray  # `top` is p of the likeliest symbol, and `floor` of one never seen
     fresh: int
+    order: int
 
     @classmethod
-    def of(cls, trie: Any, symbols: int, fresh: int) -> "Lookup":
+    def of(cls, trie: Any, symbols: int, fresh: int, order: int) -> "Lookup":
         inner = int(np.searchsorted(trie.children, trie.children[-1]))  # the rest have no children
         contexts = max(inner, fresh) + 1
-        lookup = cls(np.zeros(len(trie.symbol), _NGRAM), np.zeros(contexts, _CONTEXT), fresh)
-        _tabulate(lookup, trie, symbols)
+        lookup = cls(np.zeros(len(trie.symbol), _NGRAM), np.zeros(contexts, _CONTEXT), fresh, order)
+        _tabulate(lookup.ngrams, lookup.contexts, trie, symbols)
         return lookup
 
 
 @kernel
-def _tabulate(lookup: Lookup, trie: Any, symbols: int) -> None:
-    ngrams, contexts, _ = lookup
+def _tabulate(ngrams: np.ndarray, contexts: np.ndarray, trie: Any, symbols: int) -> None:
     ngrams[0].p = contexts[0].top = contexts[0].floor = 1 / symbols
     for node in range(min(len(contexts), len(ngrams))):
         context, shorter = contexts[node], contexts[trie.shorter[node]]
@@ -59,60 +61,65 @@ def _tabulate(lookup: Lookup, trie: Any, symbols: int) -> None:
 
 
 @inline
-def _find(lookup: Lookup, node: int, x: int) -> tuple[np.float32, int]:
-    """p(x | node), and the context after x."""
-    ngrams, contexts, _ = lookup
-    at, misses = node, 0
+def _find(ngrams: np.ndarray, contexts: np.ndarray, node: int, x: int) -> tuple[np.float32, int]:
+    """p(x | node), and the context after x. Unsigned indices spare a test for negative ones."""
+    at, misses, one = np.uint64(node), 0, np.uint64(1)
     while True:
-        low, count = np.int64(contexts[at].first), np.int64(contexts[at].count)
-        while count > 1:
-            half = count >> 1
-            low += half * (ngrams[low + half].symbol <= x)
+        low, count = np.uint64(contexts[at].first), np.uint64(contexts[at].count)
+        while count > one:  # bisect by a mask, since no processor could foresee the branch
+            half = count >> one
+            low += half & np.uint64((ngrams[low + half].symbol - x - 1) >> 63)
             count -= half
         if count and ngrams[low].symbol == x:
             break
         if at == 0:
             return contexts[node].floor, 0
-        at, misses = contexts[at].shorter, misses + 1
+        at, misses = np.uint64(contexts[at].shorter), misses + 1
     p = ngrams[low].p
     for back in range(misses - 1, -1, -1):
-        at = node
+        missed = node
         for _ in range(back):
-            at = contexts[at].shorter
-        p *= contexts[at].backoff
+            missed = contexts[missed].shorter
+        p *= contexts[missed].backoff
     return p, ngrams[low].after
 
 
 @kernel
 def look_up(
-    ngrams: np.ndarray,
-    contexts: np.ndarray,
-    fresh: int,
+    lookup: Lookup,
     node: int,
     x: int,
     restart: int,
     ends: np.ndarray,
-    ids: np.ndarray,
-    log_probs: np.ndarray,
-    guesses: np.ndarray,
-    floors: np.ndarray,
+    scores: tuple[np.ndarray, ...],
 ) -> int:
-    """Fill in the scores of texts that end at `ends`, each after `node` has read the input x.
+    """Fill in the scores of texts that end at `ends`, each after `node` has read x (−1 to start).
 
-    Return the state of the last text, which has not read its last symbol.
+    Return the last text's state, which has yet to read its last symbol.
+
+    Parts of the ids take turns, so that their waits for memory overlap. Each starts from the empty
+    context, and so is wrong for up to `order` places, which the part before it then overwrites.
     """
-    lookup = Lookup(ngrams, contexts, fresh)
-    opening, start = lookup.fresh if x < 0 else _find(lookup, node, x)[1], 0
+    (ngrams, contexts, fresh, order), (ids, log_probs, guesses, floors) = lookup, scores
+    opening = fresh if x < 0 else _find(ngrams, contexts, node, x)[1]
+    nodes, size = guesses, len(ids)  # each place's context; inverted where a text opens
+    for n in range(size):
+        nodes[n] = 0 if n else ~opening
     for end in ends:
-        after = opening
-        for n in range(start, end):
-            node = after
-            guesses[n], floors[n] = lookup.contexts[node].likeliest, lookup.contexts[node].floor
-            log_probs[n], after = _find(lookup, node, ids[n])
-            if ids[n] == restart:
-                after = lookup.fresh
-        start = end
-    for n in range(0, len(ids), LANES):
+        if end < size:
+            nodes[end] = ~opening
+    part = max(_SHORTEST, -(-size // _STREAMS))
+    for t in range(min(part + order, size)):
+        for n in range(t, min(size, t + _STREAMS * part), part):
+            log_probs[n], after = _find(
+                ngrams, contexts, max(nodes[n], ~nodes[n]), np.int64(ids[n])
+            )
+            if n + 1 < size and nodes[n + 1] >= 0:
+                nodes[n + 1] = fresh if ids[n] == restart else after
+    for n in range(size):
+        node = max(nodes[n], ~nodes[n])
+        guesses[n], floors[n] = contexts[node].likeliest, contexts[node].floor
+    for n in range(0, size, LANES):
         store(log_probs, n, at_most(log(load(log_probs, n)), 0.0))
         store(floors, n, log(load(floors, n)))
     return node

@@ -110,7 +110,7 @@ class Ngram(Compiled):
 
     @cached_property
     def lookup(self) -> Lookup:
-        return Lookup.of(self.trie, self.symbols, self.fresh)
+        return Lookup.of(self.trie, self.symbols, self.fresh, self.order)
 
     def new_state(self, streams: int, offset: Offset = 0) -> State:
         return (np.zeros(streams, np.int64),)
