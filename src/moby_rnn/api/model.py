@@ -105,7 +105,7 @@ class Model:
         if isinstance(texts, str) or not isinstance(texts, Iterable):
             raise MobyError(f"texts is {type(texts).__name__}: give a list of texts")
         start = self._start if context == "" else self.step(self._start, context)[0]
-        return totals(start, map(_text, texts))
+        return totals(start, [*map(_text, texts)])
 
     def states(self, text: Text) -> np.ndarray:
         """The hidden units (characters, H) after each character of `normalise(text)`."""

@@ -6,9 +6,9 @@ then as one of all Unicode's code points. So it adds over 20 bits, however small
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from moby_rnn.models.ngram.trie import Ngram
 from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer
 from moby_rnn.scoring.scorer import Scores
+from moby_rnn.scoring.single import predict_one
 from moby_rnn.scoring.stretches import Stretches
 from moby_rnn.support import threads
 from moby_rnn.text.alphabet import Alphabet
@@ -26,7 +27,7 @@ SPELLING = 13.92  # ln 1,114,112, the number of code points
 _STREAMS = 32  # texts in one thread's task, at least
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Cursor:
     """Nothing changes a cursor, so several texts can go on from one."""
 
@@ -36,6 +37,7 @@ class Cursor:
     last: int  # the id before the next one, which decides whether a separator is merged
     offset: int = 0
     before_space: "Cursor | None" = None  # in a folded list, where a line end replaces a space
+    _ahead: tuple[np.ndarray, State] | None = None
 
     @classmethod
     def start(cls, model: Trained, trim: bool = False) -> "Cursor":
@@ -49,8 +51,7 @@ class Cursor:
         self, state: State, last: int, steps: int, before_space: "Cursor | None" = None
     ) -> "Cursor":
         """After so many symbols, of which the `state` has read all but the `last`."""
-        alphabet = self.model.alphabet
-        pending = len(alphabet) if last == alphabet.restart else last
+        pending = self.model.predictor.start if last == self.model.alphabet.restart else last
         return Cursor(self.model, state, pending, last, self.offset + steps, before_space)
 
     def inputs(self, ids: np.ndarray) -> np.ndarray:
@@ -63,11 +64,11 @@ class Cursor:
         """The inputs (B,) and the state of streams that all go on from here."""
         return np.full(count, self.input, np.int32), select(self.state, np.zeros(count, int))
 
-    @cached_property
+    @property
     def ahead(self) -> tuple[np.ndarray, State]:
         """ln p (V,) of the next symbol, and the state that gave it."""
-        log_probs, state = self.model.predictor.predict(np.array([[self.input]]), self.state)
-        return log_probs[0, 0], state
+        self._ahead = self._ahead or predict_one(self.model.predictor, self.input, self.state)
+        return self._ahead
 
 
 def step(cursor: Cursor, text: str) -> tuple[Cursor, float]:
@@ -83,12 +84,15 @@ def step(cursor: Cursor, text: str) -> tuple[Cursor, float]:
             return cursor, 0.0
         log_probs, state = cursor.ahead
         return cursor.moved(state, x, 1, cursor if open_space else None), log_probs.item(x)
-    total = 0.0
-    for _, scores, after in read(cursor, [text[:-1] if open_space else text]):
-        cursor = replace(after, before_space=None)
-        total += float(scores.log_probs.sum(dtype=float))
-    cursor, log_p = step(cursor, " ") if open_space else (cursor, 0.0)
-    return cursor, total + log_p
+    if open_space:
+        cursor, log_p = step(cursor, text[:-1])
+        cursor, last = step(cursor, " ")
+        return cursor, log_p + last
+    total, stretches = 0.0, Stretches(cursor.model.predictor, cursor.offset)
+    for start in range(0, len(text), scorer.WINDOW):
+        scores, cursor = _piece(cursor, text[start : start + scorer.WINDOW], stretches)
+        total += math.fsum(scores.log_probs.tolist())
+    return cursor, total
 
 
 def hidden_states(model: Trained, text: str) -> np.ndarray:
@@ -104,32 +108,36 @@ def hidden_states(model: Trained, text: str) -> np.ndarray:
 
 def read(cursor: Cursor, blocks: Iterable[str]) -> Iterator[tuple[str, Scores, Cursor]]:
     """Yield a normalised text in pieces, each with its scores and the cursor after it."""
-    alphabet, predictor = cursor.model.alphabet, cursor.model.predictor
-    stretches = Stretches(predictor, cursor.offset)
+    stretches = Stretches(cursor.model.predictor, cursor.offset)
     for block in blocks:
         for start in range(0, len(block), scorer.WINDOW):
-            ids = alphabet.ids_of(text := block[start : start + scorer.WINDOW])
-            if _all_taken(alphabet, ids, [text]):
-                scores, cursor = _follow(cursor, ids, stretches)
-            else:
-                kept = taken(alphabet, ids, cursor.last)
-                scores, cursor = _follow(cursor, ids[kept], stretches)
-                spare, _ = _follow(
-                    cursor, np.zeros(1, ids.dtype), Stretches(predictor, cursor.offset)
-                )
-                joined = Scores(*map(np.concatenate, zip(scores, spare, strict=True)))
-                scores = _spread(alphabet, ids, kept, joined)
+            scores, cursor = _piece(cursor, text := block[start : start + scorer.WINDOW], stretches)
             yield text, scores, cursor
+
+
+def _piece(cursor: Cursor, text: str, stretches: Stretches) -> tuple[Scores, Cursor]:
+    alphabet = cursor.model.alphabet
+    ids = alphabet.ids_of(text)
+    if _all_taken(alphabet, ids, [text]):
+        return _follow(cursor, ids, stretches)
+    kept = taken(alphabet, ids, cursor.last)
+    scores, cursor = _follow(cursor, ids[kept], stretches)
+    alone = Stretches(cursor.model.predictor, cursor.offset)
+    spare, _ = _follow(cursor, np.zeros(1, ids.dtype), alone)  # for unknown characters at the end
+    joined = Scores(*map(np.concatenate, zip(scores, spare, strict=True)))
+    return _spread(alphabet, ids, kept, joined), replace(cursor, before_space=None)
 
 
 def _follow(cursor: Cursor, ids: np.ndarray, stretches: Stretches) -> tuple[Scores, Cursor]:
     if not len(ids):
         return Scores.empty(ids), cursor
     alphabet, predictor = cursor.model.alphabet, cursor.model.predictor
-    scores, state = scorer.follow(
-        predictor, alphabet, cursor.inputs(ids), ids, cursor.state, stretches
-    )
-    return scores, cursor.moved(state, int(ids[-1]), len(ids))
+    if type(predictor) is Ngram:
+        scores, state = scorer.looked_up(predictor, alphabet, cursor.input, cursor.state, ids)
+    else:
+        inputs = cursor.inputs(ids)
+        scores, state = scorer.follow(predictor, alphabet, inputs, ids, cursor.state, stretches)
+    return scores, cursor.moved(state, ids.item(-1), len(ids))
 
 
 def read_many(cursor: Cursor, texts: list[str]) -> tuple[Scores, np.ndarray]:
@@ -147,9 +155,10 @@ def read_many(cursor: Cursor, texts: list[str]) -> tuple[Scores, np.ndarray]:
 
 def _all_taken(alphabet: Alphabet, ids: np.ndarray, texts: list[str]) -> bool:
     """Whether it is plain, at less cost than `taken`, that the model reads all of these texts."""
-    separators = tuple(alphabet.separators)
-    merges = separators and any(text.startswith(separators) for text in texts)
-    return not (merges or np.count_nonzero(ids == len(alphabet)))
+    for text in texts:
+        if text and text[0] in alphabet.separators:
+            return False
+    return not len(ids) or ids.item(ids.argmax()) < len(alphabet)  # a quarter of the time of `max`
 
 
 def taken(alphabet: Alphabet, ids: np.ndarray, last: int, spares: Iterable[int] = ()) -> np.ndarray:
@@ -177,7 +186,7 @@ def _spread(alphabet: Alphabet, ids: np.ndarray, kept: np.ndarray, scores: Score
 def _side_by_side(cursor: Cursor, ids: np.ndarray, ends: np.ndarray) -> Scores:
     """Shorter texts are padded at the end, where no prediction that counts can see it."""
     alphabet, predictor = cursor.model.alphabet, cursor.model.predictor
-    if isinstance(predictor, Ngram):
+    if type(predictor) is Ngram:
         return scorer.looked_up(predictor, alphabet, cursor.input, cursor.state, ids, ends)[0]
     out, lengths = Scores.empty(ids), np.diff(ends, prepend=0)
 

@@ -130,9 +130,9 @@ def follow(
     judge: Judge | None = None,
 ) -> tuple[Scores, State]:
     """Read inputs (T,) or (T, B), and score the symbol after each: by the `judge`, if any."""
-    if isinstance(predictor, Ngram) and ids.size == len(ids) and not judge:
-        flat, node = looked_up(predictor, alphabet, inputs.item(0), state, ids.ravel())
-        return Scores(*(array.reshape(ids.shape) for array in flat)), (np.array([node]),)
+    if type(predictor) is Ngram and ids.size == len(ids) and not judge:
+        flat, state = looked_up(predictor, alphabet, inputs.item(0), state, ids.ravel())
+        return Scores(*(array.reshape(ids.shape) for array in flat)), state
     out, offset = Scores.empty(ids), stretches.offset
 
     def fill(places: np.ndarray, state: State) -> State:
@@ -156,9 +156,10 @@ def looked_up(
     state: State,
     ids: np.ndarray,
     ends: np.ndarray | None = None,
-) -> tuple[Scores, int]:
+) -> tuple[Scores, State]:
     """Score texts that each follow the input `first`. Also return the last one's state."""
     out = Scores.empty(ids)
     ends = np.array([len(ids)]) if ends is None else ends
     x = -1 if first == ngram.symbols else first
-    return out, look_up(ngram.lookup, state[0].item(), x, alphabet.restart, ends, tuple(out))
+    node = look_up(ngram.lookup, state[0].item(), x, alphabet.restart, ends, tuple(out))
+    return out, (np.array([node]),)

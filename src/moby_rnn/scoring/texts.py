@@ -8,7 +8,7 @@ import numpy as np
 from moby_rnn.kernels.jit import kernel
 from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer
-from moby_rnn.scoring.cursor import Cursor, read, read_many
+from moby_rnn.scoring.cursor import Cursor, read, read_many, step
 from moby_rnn.scoring.scorer import Scores, Tally
 from moby_rnn.support import threads
 from moby_rnn.support.errors import MobyError
@@ -75,10 +75,12 @@ def likeliest(models: Mapping[str, Trained], blocks: Iterable[str]) -> Iterator[
             yield min(rivals, key=bits)
 
 
-def totals(cursor: Cursor, texts: Iterable[str]) -> np.ndarray:
+def totals(cursor: Cursor, texts: list[str]) -> np.ndarray:
     """ln p of each text after the cursor. A list's item includes its end."""
     alphabet = cursor.model.alphabet
     end = "\n" * alphabet.lines
+    if len(texts) == 1:
+        return np.array([step(cursor, alphabet.normalise(texts[0] + end))[1]])
 
     def total(group: list[str]) -> np.ndarray:
         normalised = [alphabet.normalise(text + end) for text in group]
@@ -92,7 +94,7 @@ def totals(cursor: Cursor, texts: Iterable[str]) -> np.ndarray:
             chars = 0
         groups[-1].append(text)
         chars += len(text) + 1
-    return np.concatenate(threads.each(total, groups)) if groups[1:] else total(groups[0])
+    return np.concatenate(threads.each(total, groups))
 
 
 def _rows(model: Trained, first: int, lines: list[str]) -> Iterator[Figures]:

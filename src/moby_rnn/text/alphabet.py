@@ -19,12 +19,13 @@ MAX_SYMBOLS = 65_535
 OTHER_LETTERS_SHARE = 0.001  # above it, other letters and digits stay in a folded alphabet
 MOST_ERASED = 0.2  # of the visible characters; folding takes under 0.05 of English prose
 SENTENCE_ENDS = "。！？．｡।॥؟۔։።፧།။។៕᠃᙮܀܁܂᱾꓿꯫"
+_CODE = np.dtype("<u4")
 _JOINERS = "\u00ad\u200c\u200d\u2060"  # these and soft hyphens sit inside words
 _SPACES, _LINE_ENDS = re.compile("  +"), re.compile("\n\n+")
 
 
 def code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), _CODE)
 
 
 def _upper(text: str) -> str:
