@@ -47,6 +47,10 @@ with session():  # now, before the script imports the code that it will run
 def stage() -> Iterator[Settings]:
     """Give a stage the parameters that it declares in dvc.yaml. Reading another is an error."""
     with session():
+        if "plugins" in _DECLARED["deps"]:
+            from moby_rnn.recipes import load_plugins
+
+            load_plugins([Path("plugins")])
         if "${model}" in _DECLARED["params"]:  # the light stages need not load the models
             from moby_rnn.recipes import build_settings
 

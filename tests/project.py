@@ -10,7 +10,7 @@ from moby_rnn.recipes import defaults
 
 SECRET = "The quokka of Zanzibar owes me nine florins. "
 PRIVATE_TEXT = (SECRET + "</pre><script>alert(1)</script> $x^2$ 鲸 ") * 60
-_PARTS = """src stages dvc.yaml data/no_model
+_PARTS = """src stages plugins dvc.yaml data/no_model
     .gitignore .gitattributes .dvcignore .dvc/config .dvc/.gitignore"""
 
 
@@ -26,7 +26,7 @@ def metrics(root):
 
 def make_project(root):
     """Committed, with the results of a first `dvc repro`."""
-    for name in [*_PARTS.split(), *["plugins"] * (ROOT / "plugins").exists()]:
+    for name in _PARTS.split():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         if (ROOT / name).is_dir():
             shutil.copytree(ROOT / name, root / name, ignore=shutil.ignore_patterns("*.egg-info"))

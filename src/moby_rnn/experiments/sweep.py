@@ -12,6 +12,7 @@ from moby_rnn.experiments.cluster import connect, in_order_of_ending, portable_r
 from moby_rnn.experiments.grid import Changes
 from moby_rnn.experiments.parcel import Data, Parcel
 from moby_rnn.experiments.project import CODE, Project
+from moby_rnn.recipes import load_plugins
 from moby_rnn.settings import NO_FILE, PATH_KEYS, flatten
 from moby_rnn.support import threads
 from moby_rnn.support.errors import MobyError
@@ -30,6 +31,7 @@ class Sweep:
     def __init__(self, project: Project) -> None:
         project.git("var", "GIT_COMMITTER_IDENT")  # fail now, not after the first run
         self.project, self.tree = project, project.snapshot()
+        load_plugins(Path().glob("plugins"))
         self.params = flatten(project.read_yaml(self.tree, "params.yaml"))
         self.in_git = project.outputs_in_git(self.tree)
         self.known = project.experiments()
