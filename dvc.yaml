@@ -143,6 +143,8 @@ stages:
     outs:
       - ${work_dir}/hidden_state.png:
           push: false
+      - ${work_dir}/hidden_units.png:
+          push: false
     plots:
       - plots/curves.csv:
           cache: false

@@ -1,13 +1,16 @@
 """Sweeps: how a file becomes runs, and how runs become experiments."""
 
+import contextlib
+import gzip
+import hashlib
 import json
 import signal
 import subprocess
 import time
-from contextlib import ExitStack
 
 import psutil
 import pytest
+from click.testing import CliRunner
 from conftest import ENV, MOBY, ROOT, file_bytes, run, trained
 from project import (
     PRIVATE_TEXT,
@@ -20,11 +23,11 @@ from project import (
 )
 
 from moby_rnn import MobyError
-from moby_rnn.experiments import report, worker
+from moby_rnn.cli.experiments import compare
+from moby_rnn.experiments import worker
 from moby_rnn.experiments.cluster import connect
 from moby_rnn.experiments.grid import read_sweep
 from moby_rnn.experiments.project import Project
-from moby_rnn.experiments.results import Run, rank
 from moby_rnn.experiments.sweep import Sweep
 
 MODEL = "results/moby_rnn.npz"
@@ -149,18 +152,25 @@ def test_a_sweep_refuses_to_start_on_what_it_would_lack_or_publish(project, monk
 
 def test_a_sweep_makes_ordinary_experiments(project, tmp_path):
     project = moved_into_a_subfolder(project)
-    (tmp_path / "diary").mkdir()
-    (tmp_path / "diary/a.txt").write_text(PRIVATE_TEXT, encoding="utf-8")
-    (tmp_path / "diary/.DS_Store").write_bytes(b"\0")
-    (tmp_path / "diary/.hidden").write_bytes(b"\0")
+    (project / "plugins/mine.py").write_bytes((ROOT / "examples/numpy_rbm.py").read_bytes())
+    run("git", "add", "plugins", cwd=project)
+    (diary := tmp_path / "diary").mkdir()
+    (tmp_path / "far.gz").write_bytes(gzip.compress(PRIVATE_TEXT.encode()))
+    (diary / "a.txt.gz").symlink_to(tmp_path / "far.gz")
+    (diary / "photo.jpg").write_bytes(b"\0")
+    (project / "data/valid.txt").write_text("The quokka owes nine.")
+    (tmp_path / "test.txt.gz").write_bytes(gzip.compress(b"Nine florins, quokka of mine."))
     file = sweep_file(
         tmp_path,
         f"""runs:
-          gru: {{model: gru, epochs: 2, seeds: [1]}}
+          plug: {{model: numpy_rbm, epochs: 1, seeds: [1]}}
           own:
             model: ngram
             alphabet: verbatim
-            corpus: {tmp_path / "diary"}
+            corpus: {diary}
+            include: "*.gz"
+            val_corpus: data/valid.txt
+            test_corpus: {tmp_path / "test.txt.gz"}
             work_dir: plots/run1
           giant: {{context_size: 100000}}
           typo: {{epoch: 1}}""",
@@ -172,22 +182,34 @@ def test_a_sweep_makes_ordinary_experiments(project, tmp_path):
     settings = {"DVC_GLOBAL_CONFIG_DIR": str(tmp_path)}
 
     done = run(*MOBY, "sweep", file, cwd=project, ok=False, env=settings)
-    expected = dict.fromkeys(["gru-seed1", "own"], "done")
+    expected = dict.fromkeys(["plug-seed1", "own"], "done")
     assert statuses(done) == expected | {"giant": "failed", "typo": "failed"}
     assert "lower context_size" in done.out
     assert "inherit seq_idx=3 (HEAD has 42)" in done.err
-    assert "edits to src/moby_rnn/analysis/metrics.py" in done.err
+    assert "edits to plugins/mine.py, src/moby_rnn/analysis/metrics.py" in done.err
     assert [
-        line for line in done.err.splitlines() if line.startswith("gru-seed1: ") and "%" in line
+        line for line in done.err.splitlines() if line.startswith("plug-seed1: ") and "%" in line
     ]
     assert run("git", "status", "--porcelain", cwd=project).out == workspace
     assert not (tmp_path / "shared-cache").exists()
-    again = run(*MOBY, "sweep", file, "--only", "gru*", "--only", "own", cwd=project)
+    again = run(*MOBY, "sweep", file, "--only", "plug*", "--only", "own", cwd=project)
     assert statuses(again) == dict.fromkeys(expected, "skipped")
 
-    assert run(*MOBY, "compare", cwd=project).out.count("test split") == 2
+    table = json.loads(run(*MOBY, "compare", "--json", cwd=project).out)
+    found = {row["run"]: row for row in table}
+    assert {name: row["board"] for name, row in found.items()} == {
+        "HEAD": 1,
+        "plug-seed1": 1,
+        "own": 2,
+    }
+    assert found["plug-seed1"]["params"]["epochs"] == 1
+    assert found["own"]["params"]["val_corpus"] == "data/valid.txt"
+    with contextlib.chdir(project):
+        paired = CliRunner().invoke(compare, ["--paired", "plug", "HEAD", "--json"])
+    bits = [found[name]["metrics"]["bits_per_char"] for name in ("plug-seed1", "HEAD")]
+    assert json.loads(paired.stdout)[0]["difference"] == pytest.approx(bits[0] - bits[1], abs=1e-5)
     assert "quokka" in (project / "report/index.html").read_text(encoding="utf-8")
-    assert "gru-seed1" in run("dvc", "exp", "show", "--csv", cwd=project).out
+    assert "plug-seed1" in run("dvc", "exp", "show", "--csv", cwd=project).out
     assert b"quokka" not in published(project, tmp_path).lower()
     run("dvc", "exp", "apply", "own", cwd=project)
     assert json.loads(run("dvc", "status", "--json", cwd=project).out) == {}
@@ -197,11 +219,12 @@ def test_a_sweep_makes_ordinary_experiments(project, tmp_path):
     # The recipe in docs/experiments.md: a colleague gets the very same model, which was not pushed.
     run("git", "clone", "-q", "-b", "main", tmp_path / "git", tmp_path / "colleague")
     theirs = tmp_path / "colleague/inner"
-    run("dvc", "exp", "pull", "origin", "gru-seed1", "--no-cache", cwd=theirs)
-    run("dvc", "exp", "branch", "gru-seed1", "shared", cwd=theirs)
+    run("dvc", "exp", "pull", "origin", "plug-seed1", "--no-cache", cwd=theirs)
+    run("dvc", "exp", "branch", "plug-seed1", "shared", cwd=theirs)
     run("git", "switch", "shared", cwd=theirs)
     run("dvc", "repro", cwd=theirs)
-    assert (theirs / MODEL).read_bytes() == file_bytes(trained("gru", random_seed=1), tmp_path)
+    ours = hashlib.md5((theirs / MODEL).read_bytes()).hexdigest()
+    assert (project / ".dvc/cache/files/md5" / ours[:2] / ours[2:]).exists()
     assert "uncommitted" in metrics(theirs)
     assert not run("git", "status", "--porcelain", cwd=theirs).out
 
@@ -209,7 +232,7 @@ def test_a_sweep_makes_ordinary_experiments(project, tmp_path):
 @pytest.fixture
 def start(tmp_path):
     """Start a command in a folder of its own. It is killed when the test ends."""
-    with ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
 
         def start(name, *command, **env):
             (tmp_path / name).mkdir(exist_ok=True)
@@ -270,27 +293,3 @@ def test_a_killed_workers_run_is_retried_by_another_that_lacks_the_package(
     run("dvc", "exp", "apply", "sweep-seed1", cwd=project)
     local = file_bytes(trained("stack_rbm", random_seed=1), tmp_path)
     assert (project / MODEL).read_bytes() == local
-
-
-def test_ranking_joins_seeds_and_keeps_unlike_runs_apart():
-    def make(name, bits, text="a", sources="code", **params):
-        params = {"corpus": "c", "alphabet": "folded", "random_seed": 0, "width": 1} | params
-        figures = {"bits_per_char": bits, "held_out_id": text, "split": "test"}
-        return Run(name, params, sources, figures, [], "")
-
-    first, second = rank(
-        [
-            make("x-seed0", 2.0),
-            make("x-seed1", 3.0, random_seed=1),
-            make("repeat", 2.0),
-            make("wide", 2.4, width=2),
-            make("edited", 2.6, sources="other code"),
-            make("elsewhere", 1.0, text="b"),
-        ]
-    )
-    assert [[*row[1:4], row[-1]] for row in report.rows(first)[1:]] == [
-        ["wide", "1", "2.400", "width=2"],
-        ["x", "2", "2.500 ± 0.707", "width=1"],
-        ["edited", "1", "2.600", "width=1"],
-    ]
-    assert [entry.name for entry in second.entries] == ["elsewhere"]

@@ -1,1 +1,1 @@
-"""Figures, drawn from plain numbers."""
+"""Plots, drawn from plain numbers."""

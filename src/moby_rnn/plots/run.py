@@ -1,4 +1,4 @@
-"""The figures of one run."""
+"""The plots of one run."""
 
 import csv
 import io
@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from moby_rnn.plots.style import (
     BLUE,
     GREY,
     ORANGE,
+    Plot,
     baseline,
     label_x,
-    new_figure,
+    new_plot,
     note,
+    styled,
     symbol_label,
 )
 
@@ -63,62 +64,48 @@ def _finish_curves(axes: Axes, history: History) -> None:
         axes.axvline(tied[-1], color=GREY, linestyle="--", linewidth=1, label="positions untied")
 
 
-def learning_curves(name: str, history: History) -> Figure:
-    figure, axes = new_figure(6.4, 4, f"Learning curves of {name}")
+@styled()
+def learning_curves(name: str, history: History) -> Plot:
+    plot, axes = new_plot(6.4, 4, f"Learning curves of {name}")
     if not history:
         note(axes, "no curve: the model is fitted in one pass")
-        return figure
+        return plot
     _curve(axes, history, "train_bits_per_char", "training", ORANGE)
     _curve(axes, history, "val_bits_per_char", "validation", BLUE)
     axes.set_ylabel("bits per character")
     _finish_curves(axes, history)
-    for key in _OTHER_LOSSES.keys() & history[0].keys():
+    for key in sorted(_OTHER_LOSSES.keys() & history[0].keys()):
         right = axes.twinx()
         _curve(right, history, key, "training (right axis)", ORANGE)
         right.set_ylabel(_OTHER_LOSSES[key])
         right.spines.right.set_visible(True)
-    figure.legend(loc="outside lower center", ncols=3)
-    return figure
+    plot.legend(loc="outside lower center", ncols=3)
+    return plot
 
 
-def accuracy_curves(name: str, history: History, metrics: dict[str, Any]) -> Figure:
-    figure, axes = new_figure(6.4, 4, f"Reconstruction and prediction by {name}")
+@styled()
+def accuracy_curves(name: str, history: History, metrics: dict[str, Any]) -> Plot:
+    plot, axes = new_plot(6.4, 4, f"Reconstruction and prediction by {name}")
     if not any("next_step_accuracy" in row for row in history):
         note(axes, "no curve: nothing was validated during training")
-        return figure
+        return plot
     _curve(axes, history, "reconstruction_accuracy", "reconstruction", ORANGE)
     _curve(axes, history, "next_step_accuracy", "next step", BLUE)
     for key in ("bigram", "majority", "random"):
-        baseline(axes, metrics[f"{key}_accuracy"], f"{key} ({metrics['split']})")
+        if f"{key}_accuracy" in metrics:
+            baseline(axes, metrics[f"{key}_accuracy"], f"{key} ({metrics['split']})")
     axes.set(ylabel="validation accuracy", ylim=(0, 1.03))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     _finish_curves(axes, history)
-    figure.legend(loc="outside lower center", ncols=3)
-    return figure
+    plot.legend(loc="outside lower center", ncols=3)
+    return plot
 
 
-def hidden_trace(title: str, text: str, values: np.ndarray, quantity: str) -> Figure:
-    """values (T, units): the state after each character."""
-    figure, axes = new_figure(max(6.4, 1.5 + 0.13 * len(text)), 4.5, title)
-    signed = values.min() < 0
-    image = axes.imshow(
-        values.T,
-        aspect="auto",
-        interpolation="nearest",
-        cmap="RdBu_r" if signed else "viridis",
-        vmin=-1 if signed else 0,
-        vmax=1,
-    )
-    label_x(axes, [symbol_label(symbol) for symbol in text])
-    axes.set(xlabel="character read", ylabel="unit" if quantity == "activation" else "symbol id")
-    figure.colorbar(image, label=quantity, pad=0.01)
-    return figure
-
-
-def frequencies(symbols: str, counts: np.ndarray, drawn: dict[str, int]) -> Figure:
-    figure, axes = new_figure(8, 3.8, "Character frequencies")
+@styled()
+def frequencies(symbols: str, counts: np.ndarray, drawn: dict[str, int]) -> Plot:
+    plot, axes = new_plot(8, 3.8, "Character frequencies")
     shown = np.argsort(-counts, kind="stable")[:_SHOWN_SYMBOLS]
-    sampled = np.array([drawn.get(symbols[k], 0) for k in shown]) / sum(drawn.values())
+    sampled = np.array([drawn.get(symbols[k], 0) for k in shown]) / max(1, sum(drawn.values()))
     places = np.arange(len(shown))
     axes.bar(places - 0.2, counts[shown] / counts.sum(), 0.4, label="training text", color=BLUE)
     axes.bar(places + 0.2, sampled, 0.4, label="model, at temperature 1", color=ORANGE)
@@ -126,16 +113,17 @@ def frequencies(symbols: str, counts: np.ndarray, drawn: dict[str, int]) -> Figu
     axes.set(ylabel="share of characters", xlim=(-0.7, len(shown) - 0.3))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend()
-    return figure
+    return plot
 
 
-def confusion_matrix(symbols: str, counts: np.ndarray) -> Figure:
+@styled()
+def confusion_matrix(symbols: str, counts: np.ndarray, text: str) -> Plot:
     """counts has a row and a column for each symbol, and a last one for all others."""
-    figure, axes = new_figure(7.2, 6.4, "Next-step guesses on held-out text")
+    plot, axes = new_plot(7.2, 6.4, f"Next-step guesses on {text}")
     labels = [*map(symbol_label, symbols), "other"]
     if not counts.any():
         note(axes, "no text is held out")
-        return figure
+        return plot
     if not counts[-1].any() and not counts[:, -1].any():
         counts, labels = counts[:-1, :-1], labels[:-1]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -143,5 +131,5 @@ def confusion_matrix(symbols: str, counts: np.ndarray) -> Figure:
     label_x(axes, labels)
     axes.set_yticks(range(len(labels)), labels, fontsize=8)
     axes.set(xlabel="guessed", ylabel="actual, commonest first")
-    figure.colorbar(image, label="share of the row", shrink=0.8)
-    return figure
+    plot.colorbar(image, label="share of the row", shrink=0.8)
+    return plot
