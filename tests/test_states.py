@@ -63,9 +63,13 @@ def test_a_state_can_branch(recipe):
 
 def test_a_step_reads_one_character_whatever_came_before(monkeypatch):
     model, sizes = trained("lstm"), []
-    state, predict = model.step(model.start(), TEXT)[0], model._trained.predictor.predict
-    spy = lambda inputs, state: sizes.append(inputs.size) or predict(inputs, state)  # noqa: E731
-    monkeypatch.setattr(model._trained.predictor, "predict", spy)
+    state, loaded = model.step(model.start(), TEXT)[0], model._trained.predictor.loaded
+
+    def spy(inputs, *rest):
+        sizes.append(inputs.size)
+        return loaded(inputs, *rest)
+
+    monkeypatch.setattr(model._trained.predictor, "loaded", spy)
     model.probs(state)
     for letter in "abc":
         model.step(state, letter)
