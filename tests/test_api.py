@@ -176,3 +176,8 @@ def test_a_full_disk_leaves_the_old_file_whole(tmp_path, monkeypatch):
     with pytest.raises(MobyError, match="No space left"):
         trained("rnn").save(tmp_path / "model.npz")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_model_plots_itself():
+    plots = trained("gru").plot("the white whale " * 9)
+    assert {"learning_curves", "confusion", "hidden_state"} <= set(plots)

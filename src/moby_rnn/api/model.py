@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from moby_rnn.settings import Count, Index, build, checked, suggest
 from moby_rnn.support.errors import MobyError
 from moby_rnn.text import reading
 from moby_rnn.text.reading import Source
+
+if TYPE_CHECKING:
+    from moby_rnn.plots.style import Plots
 
 _READING = "encoding", "encoding_errors", "include", "column"
 Place = str | os.PathLike[str]
@@ -60,6 +63,12 @@ class Model:
             "settings": dict(trained.settings),
             "figures": dict(trained.figures),
         }
+
+    def plot(self, text: Source | None = None, **settings: Any) -> "Plots":
+        """The pipeline's plots, by name. Without a text, the hidden state is shown on a sample."""
+        from moby_rnn.api.plotting import plot  # which imports this module
+
+        return plot(self, text, **settings)
 
     def save(self, path: Place) -> None:
         """Write one .npz file. An old file there is replaced only once the new one is whole."""

@@ -7,6 +7,7 @@ import click
 
 from moby_rnn.cli.describe import export, info
 from moby_rnn.cli.experiments import compare, sweep
+from moby_rnn.cli.plot import plot
 from moby_rnn.cli.sample import sample
 from moby_rnn.cli.score import score
 from moby_rnn.cli.shared import PATH
@@ -33,7 +34,7 @@ _plugin_option = click.option(
 
 
 @click.group(
-    commands=[*map(_plugin_option, [train, sample, score, info, export]), sweep, compare],
+    commands=[*map(_plugin_option, [train, sample, score, info, plot, export, compare]), sweep],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="moby-rnn")
