@@ -3,11 +3,12 @@
 import itertools
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from conftest import NOVEL, TEXT, trained
+from conftest import NOVEL, ROOT, TEXT, trained
 from test_scoring import every_kind
 
 import moby_rnn
@@ -127,3 +128,11 @@ def test_several_models_name_the_likeliest_for_each_line(tmp_path, rng, monkeypa
     piped = CliRunner().invoke(group, [*command, "--json"], input=lines).output.splitlines()
     own = trained("ngram").score_lines(lines)[0]
     assert json.loads(piped[0]) == {"model": "prose.npz"} | own
+
+
+def test_the_guide_prints_what_it_says(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    guide = (ROOT / "docs/scoring.md").read_text(encoding="utf-8")
+    code, printed = (re.findall(f"```{kind}\n(.*?)```", guide, re.S) for kind in ("python", "text"))
+    exec("".join(code), {})
+    assert capsys.readouterr().out == "".join(printed) != ""
