@@ -10,8 +10,8 @@ from moby_rnn.generation.drawing import Rule, draw_rows
 from moby_rnn.kernels import arrays, maths
 from moby_rnn.kernels.arrays import log_softmax
 from moby_rnn.kernels.jit import routine
-from moby_rnn.kernels.packing import pack, pack_transposed, panels_for
-from moby_rnn.kernels.products import add_outer, add_product, multiply, outer_scratch
+from moby_rnn.kernels.packing import Packed, pack, panels_for
+from moby_rnn.kernels.products import _multiply, add_outer, add_product, outer_scratch
 from moby_rnn.kernels.simd import LANES, blocks, load, store
 
 
@@ -74,14 +74,14 @@ def test_products_of_any_shape_stay_inside_their_output(rng):
             rng.normal(size=(1, depth, width)).astype("f"),
         )
         panels, frame = panels_for(w.shape), np.ones((rows + 2, width + 2), np.float32)
-        pack(panels, w)
+        pack(panels, w, False, False)
         product(frame[1:-1, 1:-1], a, panels[0])
         np.testing.assert_allclose(frame, 1 + np.pad(a.astype(float) @ w[0], 1), atol=3e-4)
 
 
 @pytest.mark.parametrize("base_rows", [0, 1, 23])
 def test_a_product_starts_from_nothing_a_bias_or_a_matrix(rng, base_rows):
-    product = numba.njit(lambda *args: multiply(*args))
+    product = numba.njit(lambda out, a, w, base: _multiply(out, a, w, base))
     for depth, width in [(1, 1), (127, 8), (131, 41), (300, 89)]:
         a, w = (
             rng.normal(size=(23, depth)).astype("f"),
@@ -92,14 +92,14 @@ def test_a_product_starts_from_nothing_a_bias_or_a_matrix(rng, base_rows):
             np.full((23, width), np.nan, "f"),
         )
         panels = panels_for(w.shape)
-        pack(panels, w)
-        product(out, a, panels[0], base, (a, a[:0]))
+        pack(panels, w, False, False)
+        product(out, a, panels[0], base)
         np.testing.assert_allclose(
             out, a.astype(float) @ w[0] + (base if base_rows else 0), atol=3e-4
         )
         for n in range(len(a)):  # a row alone takes another tile, and must give the same bits
             alone = np.empty((1, width), "f")
-            product(alone, a[n : n + 1], panels[0], base[n % max(1, base_rows) :][:1], (a, a))
+            product(alone, a[n : n + 1], panels[0], base[n % max(1, base_rows) :][:1])
             np.testing.assert_array_equal(alone[0], out[n])
 
 
@@ -108,7 +108,7 @@ def test_tiles_cover_every_height_and_every_right_edge(rng):
     for rows, width in itertools.product(range(1, 20), range(1, 4 * LANES + 2)):
         a, w = (rng.integers(-9, 9, shape).astype("f") for shape in ((rows, 5), (1, 5, width)))
         panels, frame = panels_for(w.shape), np.ones((rows + 2, width + 2), np.float32)
-        pack(panels, w)
+        pack(panels, w, False, False)
         product(frame[1:-1, 1:-1], a, panels[0])
         assert (frame == 1 + np.pad(a @ w[0], 1)).all(), (rows, width)
 
@@ -138,24 +138,60 @@ def test_a_store_stops_at_the_end_of_a_row_of_any_length():
 def test_packing_a_transpose_agrees_with_transposing_first(rng, height, depth):
     matrices = rng.normal(size=(2, height, depth)).astype("f")
     expected, got = (panels_for((2, depth, height)) for _ in range(2))
-    pack(expected, np.ascontiguousarray(matrices.mT))
-    pack_transposed(got, matrices)
+    pack(expected, np.ascontiguousarray(matrices.mT), False, False)
+    pack(got, matrices, True, False)
     np.testing.assert_array_equal(got, expected)
 
 
 def test_outer_products_of_any_shape_stay_inside_their_output(rng):
-    outer = numba.njit(lambda *args: add_outer(*args))
+    outer = numba.njit(lambda out, b, a, d, skip, room: add_outer(out, b, a, d, skip, room))
     for _ in range(12):
         rows, height, width = rng.integers(1, 600, 3)
         a, d = (rng.normal(size=(rows, size + 9)).astype("f") for size in (height, width))
         a[:, height:] = d[:, :5] = d[:, -4:] = np.nan
         frame = np.ones((height + 2, width + 2), np.float32)
         bias, length = np.ones(width + 2, np.float32), rng.choice([0, width])
-        outer(frame[1:-1, 1:-1], bias[1 : 1 + length], a, d, 5, outer_scratch())
+        outer(frame[1:-1, 1:-1], bias[1 : 1 + length], a, d, 5, outer_scratch(False))
         sums = d[:, 5 : 5 + length].sum(axis=0, dtype=float)
         np.testing.assert_allclose(bias, 1 + np.pad(sums, (1, 1 + width - length)), atol=3e-4)
         expected = a[:, :height].astype(float).T @ d[:, 5:-4]
         np.testing.assert_allclose(frame, 1 + np.pad(expected, 1), atol=3e-4)
+
+
+def bfloat16(x):
+    """Eight significant bits, with ties away from zero; and zero below 2^−55."""
+    fraction, twos = np.frexp(x.astype(float))
+    rounded = np.ldexp(np.sign(x) * np.floor(np.abs(fraction) * 256 + 0.5), twos - 8)
+    return np.where(np.abs(rounded) < 2.0**-55, 0, rounded).astype("f")
+
+
+@pytest.mark.parametrize("shape", [(1, 385, 7), (13, 131, 400), (70, 385, 33), (259, 64, 384)])
+def test_large_training_products_are_float32_ones_of_rounded_operands(shape, rng):
+    product = numba.njit(lambda out, a, w: add_product(out, a, w))
+    outer = numba.njit(lambda out, b, a, d, skip, room: add_outer(out, b, a, d, skip, room))
+    rows, depth, width = shape
+    a, w, d = (rng.normal(size=size).astype("f") for size in (shape[:2], shape[1:], shape[::2]))
+    a[0] *= 2.0**-55
+    packed = Packed.allocate((1, depth, width))
+    for learning, cast in (True, bfloat16), (False, np.float32):
+        packed.refresh(w[None], learning)
+        out = np.zeros((rows, width), "f")
+        product(out, a, packed.ahead[0])
+        np.testing.assert_array_equal(out, arrays.matmul(cast(a), cast(w)))
+    back, d_w, d_b = np.zeros_like(a), np.zeros_like(w), np.zeros(width, "f")
+    product(back, d, packed.back[0])
+    np.testing.assert_array_equal(back, arrays.matmul(bfloat16(d), bfloat16(w).T))
+    outer(d_w, d_b, a, d, 0, outer_scratch())
+    np.testing.assert_array_equal(d_w, arrays.matmul(bfloat16(a).T, bfloat16(d)))
+    np.testing.assert_allclose(d_b, d.sum(0, float), atol=1e-4)
+
+
+def test_the_logarithm_of_one_number():
+    ln = numba.njit(lambda x: maths.ln(x))
+    for x in np.geomspace(1e-300, 1e300, 2001):
+        assert ln(x) == pytest.approx(np.log(x), abs=1e-10)
+    assert ln(1.0) == 0
+    assert np.isnan([ln(np.nan), ln(np.inf)]).all()
 
 
 def draws(scores, rule, uniforms):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moby_rnn.kernels.jit import inline, kernel, routine
-from moby_rnn.kernels.simd import LANES, exceeds, load, splat, total
+from moby_rnn.kernels.simd import LANES, accumulate, exceeds, load, splat, total
 from moby_rnn.kernels.softmax import exponentiate, pick
 from moby_rnn.models.base import Predictor, State
 from moby_rnn.models.compiled import Compiled, forward
@@ -83,8 +83,7 @@ def _above(weights: np.ndarray, floor: float) -> tuple[float, float]:
     count, mass = splat(0.0), splat(0.0)
     for k in range(0, len(weights), LANES):
         passes = exceeds(load(weights, k), floor)
-        count += passes
-        mass += passes * load(weights, k)
+        count, mass = accumulate(count, passes), accumulate(mass, passes * load(weights, k))
     return total(count), total(mass)
 
 

@@ -38,14 +38,13 @@ def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     out, room = np.empty((*a.shape[:2], b.shape[2]), np.float32), vars(_own)
     if b.flags.c_contiguous and not a.flags.c_contiguous:  # a transpose is read where it lies
         if "outer" not in room:
-            room["outer"] = outer_scratch()
+            room["outer"] = outer_scratch(may_round=False)
         _outer_products(out, _floats(a.mT), _floats(b), room["outer"])
     else:
-        size, turned = b.shape[1] * _COLUMNS, not b.flags.c_contiguous
-        if len(room.get("panels", ())) < size:
-            room["panels"] = panels_for((b.shape[1], _COLUMNS)).ravel()
-        panels = room["panels"][:size].reshape(-1, b.shape[1], LANES)
-        _products(out, _floats(a), _floats(b.mT if turned else b), turned, panels)
+        if "panels" not in room or room["panels"].shape[1] <= b.shape[1]:
+            room["panels"] = panels_for((b.shape[1], _COLUMNS))
+        turned = not b.flags.c_contiguous
+        _products(out, _floats(a), _floats(b.mT if turned else b), turned, room["panels"])
     return out
 
 

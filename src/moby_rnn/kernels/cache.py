@@ -11,6 +11,7 @@ import pickle
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,7 @@ import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
 
+from moby_rnn.kernels.processor import FEATURES
 from moby_rnn.support.digest import PACKAGE, source_digest
 from moby_rnn.support.errors import MobyError
 from moby_rnn.support.files import write_bytes
@@ -28,6 +30,8 @@ from moby_rnn.support.files import write_bytes
 log = logging.getLogger(__name__)
 ROOT = Path(os.environ.get("MOBY_RNN_CACHE") or platformdirs.user_cache_dir("moby-rnn"), "kernels")
 FOLDER = ROOT / source_digest(PACKAGE, having=b"kernels.jit import")
+_VERSIONS = numba.__version__, llvmlite.__version__, sys.version
+LINKS: dict[str, Callable[[], None]] = {}  # each makes a function that kernels call by this name
 _KEPT_SECONDS = 14 * 24 * 3600  # after the last use of another version's folder
 
 
@@ -38,7 +42,7 @@ class Cache(caching.NullCache):
         self.name = f"{function.__module__}.{function.__qualname__}"
 
     def _path(self, types: Any, codegen: Any) -> Path:
-        key = types, codegen.magic_tuple(), numba.__version__, llvmlite.__version__, sys.version
+        key = types, codegen.magic_tuple(), FEATURES, _VERSIONS
         return FOLDER / f"{self.name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:20]}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -47,6 +51,9 @@ class Cache(caching.NullCache):
             if hashlib.sha256(data[32:]).digest() == data[:32]:
                 with suppress(OSError):
                     FOLDER.touch()
+                for name, link in LINKS.items():
+                    if name.encode() in data:
+                        link()
                 return compiler.CompileResult._rebuild(target_context, *pickle.loads(data[32:]))
         _begin_compiling()
         return None

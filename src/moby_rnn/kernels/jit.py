@@ -5,24 +5,25 @@ own the buffers. Compiled code is kept until any file with `kernels.jit import` 
 """
 
 from collections.abc import Callable
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
+import llvmlite.binding
 import numba
-from numba.core import codegen, compiler
-from numba.extending import intrinsic, overload
+from numba.core import cgutils, codegen, compiler
+from numba.extending import intrinsic, lower_builtin, overload, type_callable
 
-from moby_rnn.kernels.cache import Cache
+from moby_rnn.kernels.cache import LINKS, Cache
 
 Function = Callable[..., Any]
 _njit: Function = numba.njit  # its annotations lack options that it has
 
-# Without `_nrt`, array views cost no atomic reference counts. `fastmath` is limited to fused
-# multiply-adds, so sums keep their order and NaNs can be seen.
+# Without `_nrt`, array views cost no atomic reference counts. There is no `fastmath`, so LLVM may
+# neither reorder nor fuse anything, and every processor rounds alike.
 _OPTIONS: Any = {
     "_nrt": False,
     "error_model": "numpy",
-    "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
 }
 
@@ -50,7 +51,7 @@ class _PartCompiler(compiler.Compiler):
 _PART_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _PartCompiler}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function) -> Any:
     """Compile a function that Python calls, on first use, and cache it on disk."""
     dispatcher = _njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = Cache(function)
@@ -87,3 +88,33 @@ def implements(generic: Function, kind: type) -> Callable[[Function], Function]:
         return function
 
     return register
+
+
+def shared(*kinds: Any) -> Callable[[Function], Function]:
+    """Compile a large function once for all kernels, which then call it by its address."""
+
+    def define(function: Function) -> Function:
+        name, dispatcher = f"moby_rnn_shared_{function.__name__}", kernel(function)
+
+        @cache
+        def link() -> None:
+            dispatcher.compile(kinds)
+            code = dispatcher.overloads[kinds]
+            address = code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
+            llvmlite.binding.add_symbol(name, address)
+
+        def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+            kind = context.call_conv.get_function_type(sig.return_type, kinds)
+            callee = cgutils.get_or_insert_function(builder.module, kind, name)
+            return context.call_conv.call_function(builder, callee, sig.return_type, kinds, args)[1]
+
+        def typer(a: Any, b: Any, c: Any, d: Any, e: Any = None, f: Any = None) -> Any:
+            link()
+            return numba.none(*kinds)
+
+        LINKS[name] = link
+        type_callable(function)(lambda context: typer)
+        lower_builtin(function, numba.types.VarArg(numba.types.Any))(emit)
+        return function
+
+    return define

@@ -7,14 +7,23 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from moby_rnn.kernels.bfloat import WORTH_IT, round_panel
 from moby_rnn.kernels.jit import emitter, inline, kernel, routine
 from moby_rnn.kernels.simd import LANES, aligned, load, store_whole
 
 
 def panels_for(shape: tuple[int, ...]) -> np.ndarray:
-    """Allocate the packed form of matrices (..., K, M): (..., ⌈M / LANES⌉, K, LANES)."""
+    """Allocate the packed form of matrices (..., K, M): (..., ⌈M / LANES⌉, K + 1, LANES).
+
+    The spare row keeps panels from sharing sets of the cache, and says whether they are rounded.
+    """
     *stack, depth, width = shape
-    return aligned((*stack, -(-width // LANES), depth, LANES))
+    return aligned((*stack, -(-width // LANES), depth + 1, LANES))
+
+
+@inline
+def is_rounded(panels: np.ndarray) -> bool:
+    return panels[0, -1, 0] != 0
 
 
 @routine
@@ -68,15 +77,15 @@ def pack_one_transposed(panels: np.ndarray, matrix: np.ndarray) -> None:
 
 
 @kernel
-def pack(panels: np.ndarray, matrices: np.ndarray) -> None:
+def pack(panels: np.ndarray, matrices: np.ndarray, transposed: bool, rounded: bool) -> None:
     for n in range(len(matrices)):
-        pack_one(panels[n], matrices[n], 0)
-
-
-@kernel
-def pack_transposed(panels: np.ndarray, matrices: np.ndarray) -> None:
-    for n in range(len(matrices)):
-        pack_one_transposed(panels[n], matrices[n])
+        if transposed:
+            pack_one_transposed(panels[n], matrices[n])
+        else:
+            pack_one(panels[n], matrices[n], 0)
+        panels[n, 0, -1, 0] = rounded
+        for p in range(len(panels[n]) if rounded else 0):
+            round_panel(panels[n, p], panels.shape[2] - 1)
 
 
 class Packed(NamedTuple):
@@ -90,7 +99,8 @@ class Packed(NamedTuple):
         count, depth, width = shape
         return cls(panels_for(shape), panels_for((count, width, depth)))
 
-    def refresh(self, matrices: np.ndarray, back: bool) -> None:
-        pack(self.ahead, matrices)
-        if back:
-            pack_transposed(self.back, matrices)
+    def refresh(self, matrices: np.ndarray, learning: bool) -> None:
+        rounded = learning and max(matrices.shape[1:]) >= WORTH_IT
+        pack(self.ahead, matrices, False, rounded)
+        if learning:
+            pack(self.back, matrices, True, rounded)

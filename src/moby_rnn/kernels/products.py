@@ -8,88 +8,95 @@ its thread never waits for the GIL.
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.core.typing import signature
+from numba.np.arrayobj import populate_array
 
-from moby_rnn.kernels.jit import Function, inline, routine
-from moby_rnn.kernels.packing import pack_one, panels_for
-from moby_rnn.kernels.simd import LANES, LINE, load, prefetch, splat, store, store_whole
+from moby_rnn.kernels.bfloat import PAIRED, WORTH_IT, round_panel, round_row, words
+from moby_rnn.kernels.jit import Function, emitter, inline, shared
+from moby_rnn.kernels.packing import is_rounded, pack_one, panels_for
+from moby_rnn.kernels.simd import LANES, load, prefetch, splat, store, store_whole
 from moby_rnn.kernels.tiles import ROOMY, tile
 
 _ROWS, _DEPTH = 48, 128  # a block of the left operand that stays in the cache
 _COLUMNS = 256  # of the left operand of `add_outer`, packed at a time
-_FETCH = 16  # cache lines to ask for at once
-_one, _one_t = tile(1, 4), tile(1, 1, transposed=True)
+_MATRIX, _ROW = types.float32[:, :], types.float32[::1]  # a matrix's rows must be contiguous
+_PANELS = types.float32[:, :, ::1]
 
 
-def _tallest(*, transposed: bool) -> Function:
-    """Build a tile that takes some of an even number of rows and says how many, never leaving 2."""
-    eight, six, four = (tile(rows, 1, transposed=transposed) for rows in (8, 6, 4))
+def _tiling(*, transposed: bool, paired: bool) -> Function:
+    """Build the loop that covers a block of the result with the tallest tiles that fit."""
+    eight, six, four = (tile(n, 1, transposed=transposed, paired=paired) for n in (8, 6, 4))
+    across = 1 if transposed else 4  # panels, for a row on its own
+    one = tile(1, across, transposed=transposed, paired=paired)
 
     @inline
-    def run(rows: int, *args: Any) -> int:
-        if ROOMY:  # noqa: SIM102 (decided at compile time)
-            if rows == 8 or rows > 10:
-                eight(*args)
-                return 8
-        if rows == 6 or rows > 8:
-            six(*args)
-            return 6
-        four(*args)
-        return 4
+    def cover(out: Any, a: Any, w: Any, base: Any, start: int, depth: int) -> None:
+        tall = len(out) - len(out) % 2 if len(out) >= 4 else 0
+        for p in range(len(w) if tall else 0):
+            i = 0
+            while i < tall:
+                left = tall - i  # which must never become 2
+                if ROOMY:  # noqa: SIM102 (decided at compile time)
+                    if left == 8 or left > 10:
+                        eight(out, a, w, base, i, p, start, depth)
+                        i += 8
+                        continue
+                if left == 6 or left > 8:
+                    six(out, a, w, base, i, p, start, depth)
+                    i += 6
+                else:
+                    four(out, a, w, base, i, p, start, depth)
+                    i += 4
+        for i in range(tall, len(out)):
+            for p in range(0, len(w), across):
+                one(out, a, w, base, i, p, start, depth)
 
-    return run
-
-
-_many, _many_t = _tallest(transposed=False), _tallest(transposed=True)
-
-
-@inline
-def _tiled(rows: int) -> int:
-    """How many of so many rows the tall tiles can cover."""
-    return rows - rows % 2 if rows >= 4 else 0
-
-
-@inline
-def _fetch(soon: Any, turn: int) -> int:
-    """Start to load the next few cache lines of these arrays. Return the next turn."""
-    if soon is not None:  # decided at compile time
-        at = turn * _FETCH * LINE
-        for array in soon:
-            if 0 <= at < array.size:
-                for line in range(_FETCH):
-                    prefetch(array, at + line * LINE)
-            at -= array.size
-    return turn + 1
+    return cover
 
 
-@routine
-def multiply(out: np.ndarray, a: np.ndarray, w: np.ndarray, base: np.ndarray, soon: Any) -> None:
-    """out (N, M) = base + a (N, K) · W, where `w` is W packed. All rows must be contiguous.
-
-    `base` has N rows, one or none. `soon` is None, or a tuple of arrays that the caller will need
-    next: they come into the cache while the processor is busy multiplying.
-    """
-    panels, depth, turn = len(w), a.shape[1], 0
-    for top in range(0, len(a), _ROWS):
-        count = min(_ROWS, len(a) - top)
-        tiled = top + _tiled(count)
-        for p in range(panels if tiled > top else 0):
-            for start in range(0, depth, _DEPTH):
-                stop, so_far = min(start + _DEPTH, depth), out if start else base
-                i = top
-                while i < tiled:
-                    turn = _fetch(soon, turn)
-                    i += _many(tiled - i, out, a, w, so_far, i, p, start, stop)
-        for i in range(tiled, top + count):
-            for start in range(0, depth, _DEPTH):
-                stop, so_far = min(start + _DEPTH, depth), out if start else base
-                for p in range(0, panels, 4):
-                    _one(out, a, w, so_far, i, p, start, stop)
+_cover, _cover_pairs = (_tiling(transposed=False, paired=paired) for paired in (False, True))
+_cover_t, _cover_pairs_t = (_tiling(transposed=True, paired=paired) for paired in (False, True))
 
 
-@inline
+@emitter
+def _room_for_a_block(context: Any) -> Any:
+    """An array (_ROWS, _DEPTH) on the stack."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        data = cgutils.alloca_once(builder, context.get_value_type(types.float32), _ROWS * _DEPTH)
+        data.align, room = 64, context.make_array(sig.return_type)(context, builder)
+        shape, strides = (
+            [*map(cgutils.intp_t, pair)] for pair in ((_ROWS, _DEPTH), (4 * _DEPTH, 4))
+        )
+        populate_array(room, data, shape, strides, itemsize=4, meminfo=None)
+        return room._getvalue()
+
+    return signature(_MATRIX), emit
+
+
+@shared(_MATRIX, _MATRIX, _PANELS, _MATRIX)
 def _multiply(out: np.ndarray, a: np.ndarray, w: np.ndarray, base: np.ndarray) -> None:
-    """To Numba, slices of columns are all of one type, so the product is compiled only once."""
-    multiply(out[:, :], a[:, :], w, base[:, :], None)
+    """out (N, M) = base + a (N, K) · W, where `w` is W packed. `base` has N rows, one or none."""
+    room, rounded = _room_for_a_block(), is_rounded(w)
+    for top in range(0, len(a), _ROWS):
+        rows = slice(top, top + _ROWS)
+        so_far = base[rows] if len(base) > 1 else base
+        for start in range(0, a.shape[1], _DEPTH):
+            block = a[rows, start : start + _DEPTH]
+            depth = block.shape[1]
+            if rounded:
+                for i in range(len(block)):
+                    round_row(room[i], block[i])
+                block = room
+            if PAIRED:  # noqa: SIM102 (decided at compile time)
+                if rounded:
+                    _cover_pairs(out[rows], block, w, so_far, words(start), words(depth))
+                    so_far = out[rows]
+                    continue
+            _cover(out[rows], block, w, so_far, start, depth)
+            so_far = out[rows]
 
 
 @inline
@@ -110,43 +117,14 @@ def product(out: np.ndarray, a: np.ndarray, w: np.ndarray) -> None:
     _multiply(out, a, w, out[:0])
 
 
-def outer_scratch() -> np.ndarray:
-    """Room for `add_outer`. The spare row keeps the panels from sharing sets of the cache."""
-    return panels_for((_DEPTH + 1, _COLUMNS + LANES))
+def outer_scratch(may_round: bool = True) -> np.ndarray:
+    """Room for `add_outer`."""
+    scratch = panels_for((_DEPTH, _COLUMNS + LANES))
+    scratch[0, -1, 0] = may_round
+    return scratch
 
 
-@routine
-def _add_panel(
-    out: np.ndarray,
-    bias: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-    d: np.ndarray,
-    column: int,
-) -> None:
-    """out (K, LANES) += aᵀ · d[:, column : column + LANES], where `left` is `a` packed.
-
-    Those columns are packed into `right`, and their sums are added to `bias` on the way.
-    """
-    depth, width = d.shape
-    sums = splat(0.0)
-    for k in range(depth):
-        row = load(d[k], column)
-        store_whole(right, k * LANES, row)
-        sums += row
-    store(bias, 0, load(bias, 0) + sums)
-    for p in range(len(left)):
-        for k in range(p * _FETCH, min((p + 1) * _FETCH, depth)):
-            prefetch(d, k * width + column + LANES)
-        part, strip = out[p * LANES : (p + 1) * LANES], left[p]
-        i, tiled = 0, _tiled(len(part))
-        while i < tiled:
-            i += _many_t(tiled - i, part, strip, right, part, i, 0, 0, depth)
-        for i in range(tiled, len(part)):
-            _one_t(part, strip, right, part, i, 0, 0, depth)
-
-
-@routine
+@shared(_MATRIX, _ROW, _MATRIX, _MATRIX, types.intp, _PANELS)
 def add_outer(
     out: np.ndarray, bias: np.ndarray, a: np.ndarray, d: np.ndarray, skip: int, scratch: np.ndarray
 ) -> None:
@@ -154,12 +132,30 @@ def add_outer(
 
     out += a[:, :K]ᵀ · g, and bias += the sum of g's rows. Where there is no b, `bias` is empty.
     """
+    rounded, right = is_rounded(scratch) and max(out.shape) >= WORTH_IT, scratch[-1:]
     for first in range(0, len(d), _DEPTH):
-        rows = slice(first, min(first + _DEPTH, len(d)))
-        for top in range(0, out.shape[0], _COLUMNS):
-            left = scratch[: -(-min(_COLUMNS, out.shape[0] - top) // LANES)]
-            pack_one(left, a[rows], top)
+        depth = min(_DEPTH, len(d) - first)
+        for top in range(0, len(out), _COLUMNS):
+            left = scratch[: -(-min(_COLUMNS, len(out) - top) // LANES)]
+            pack_one(left, a[first : first + depth], top)
+            for p in range(len(left) if rounded else 0):
+                round_panel(left[p], depth)
             for column in range(0, out.shape[1], LANES):
-                block = out[top : top + _COLUMNS, column : column + LANES]
-                sums = bias[column : 0 if top else column + LANES]
-                _add_panel(block, sums, left, scratch[-1:], d[rows], skip + column)
+                sums = splat(0.0)
+                for k in range(depth):
+                    row = load(d[first + k], skip + column)
+                    store_whole(right, k * LANES, row)
+                    sums += row
+                if not top:
+                    store(bias, column, load(bias, column) + sums)
+                if rounded:
+                    round_panel(right[0], depth)
+                for p in range(len(left)):
+                    for k in range(p * 16, min((p + 1) * 16, depth)):
+                        prefetch(d[first + k], skip + column + LANES)
+                    part = out[top + p * LANES : top + (p + 1) * LANES, column : column + LANES]
+                    if PAIRED:  # noqa: SIM102 (decided at compile time)
+                        if rounded:
+                            _cover_pairs_t(part, left[p], right, part, 0, words(depth))
+                            continue
+                    _cover_t(part, left[p], right, part, 0, depth)

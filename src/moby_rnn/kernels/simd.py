@@ -2,7 +2,7 @@
 
 LLVM maps it to whatever registers the processor has (AVX2, AVX-512, NEON). Loads and stores stop
 at the end of their row, so `for j in range(0, len(row), LANES)` suits rows of any length. A
-contiguous array of more dimensions counts as one long row.
+contiguous array of more dimensions counts as one long row. Every row must be contiguous.
 """
 
 import operator
@@ -11,16 +11,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen, imputils
+from numba import types
+from numba.core import cgutils, imputils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from moby_rnn.kernels.jit import Function, emitter
+from moby_rnn.kernels.processor import FEATURES
 
-_FEATURES = vars(config)["CPU_FEATURES"]
-if _FEATURES is None:
-    _FEATURES = codegen.get_host_cpu_features()
-LANES = 32 if "+avx512f" in _FEATURES else 16  # two registers on x86, four on Arm
+LANES = 32 if "+avx512f" in FEATURES else 16  # two registers on x86, four on Arm
+SUMMED = 16  # lanes that hold a running sum, on every processor
 LINE = 16  # floats in a cache line
 
 Vec = Any  # for annotations: the type exists only in compiled code
@@ -33,7 +32,7 @@ class _VecType(types.Type):
     pass
 
 
-_vec = _VecType("Vec")
+vec = _VecType("Vec")
 register_model(_VecType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
 
 
@@ -120,11 +119,11 @@ def _operand(context: Any, builder: ir.IRBuilder, kind: types.Type, value: ir.Va
 
 def _accepts(kind: types.Type) -> bool:
     if isinstance(kind, types.Array):
-        return (kind.dtype, kind.layout) == (types.float32, "C")
-    return kind == _vec or isinstance(kind, types.Number)
+        return kind.dtype == types.float32 and (kind.layout == "C" or kind.ndim == 1)
+    return kind == vec or isinstance(kind, types.Number)
 
 
-def _primitive(result: types.Type) -> Callable[[Function], Function]:
+def primitive(result: types.Type) -> Callable[[Function], Function]:
     """Turn a function that emits LLVM code into an operation that kernels can call."""
 
     def register(emit: Function) -> Function:
@@ -145,12 +144,12 @@ def _primitive(result: types.Type) -> Callable[[Function], Function]:
 
 def _arithmetic(operation: Function, instruction: str) -> None:
     def typer(a: types.Type, b: types.Type) -> types.Type | None:
-        floats = all(kind == _vec or isinstance(kind, types.Float) for kind in (a, b))
-        return _vec if floats and _vec in (a, b) else None
+        floats = all(kind == vec or isinstance(kind, types.Float) for kind in (a, b))
+        return vec if floats and vec in (a, b) else None
 
     def lower(context: Any, builder: ir.IRBuilder, sig: Any, args: Any) -> ir.Value:
         a, b = (_operand(context, builder, *pair) for pair in zip(sig.args, args, strict=True))
-        return getattr(builder, instruction)(a, b, flags=["contract"])
+        return getattr(builder, instruction)(a, b)
 
     type_callable(operation)(lambda context: typer)
     for kinds in ((_VecType, _VecType), (_VecType, types.Float), (types.Float, _VecType)):
@@ -185,117 +184,132 @@ def blocks(context: Any, row: Any, count: Any, width: Any) -> Any:
     return types.UniTuple(row, count.literal_value)(row, count, types.intp), emit
 
 
-@_primitive(_vec)
+@primitive(vec)
 def splat(builder: ir.IRBuilder, x: Vec) -> Vec:
     """splat(x): the float x in each lane."""
     return x
 
 
-@_primitive(_vec)
+@primitive(vec)
 def load(builder: ir.IRBuilder, row: Any, j: Any, fill: Vec = None) -> Vec:
     """load(row, j[, fill]): row[j : j + LANES], with `fill` (or 0) past the row's end."""
     data, length = row
     return emit_load(builder, builder.gep(data, [j]), builder.sub(length, j), fill or VECTOR(0))
 
 
-@_primitive(_vec)
+@primitive(vec)
 def load_whole(builder: ir.IRBuilder, array: Any, j: Any) -> Vec:
     """load_whole(array, j): array.flat[j : j + LANES], which must all exist."""
     return builder.load(builder.bitcast(builder.gep(array[0], [j]), VECTOR.as_pointer()), align=4)
 
 
-@_primitive(_vec)
+@primitive(vec)
 def load_one(builder: ir.IRBuilder, row: Any, j: Any) -> Vec:
     """load_one(row, j): row[j] in each lane. Unlike indexing, it has no test for j < 0."""
     return broadcast(builder, builder.load(builder.gep(row[0], [j])))
 
 
-@_primitive(types.none)
+@primitive(types.none)
 def store(builder: ir.IRBuilder, row: Any, j: Any, x: Vec) -> None:
     """store(row, j, x): row[j : j + LANES] = x, as far as the row goes."""
     data, length = row
     emit_store(builder, builder.gep(data, [j]), builder.sub(length, j), x)
 
 
-@_primitive(types.none)
+@primitive(types.none)
 def store_whole(builder: ir.IRBuilder, array: Any, j: Any, x: Vec) -> None:
     """store_whole(array, j, x): array.flat[j : j + LANES] = x, which must all exist."""
     builder.store(x, builder.bitcast(builder.gep(array[0], [j]), VECTOR.as_pointer()), align=4)
 
 
-@_primitive(types.none)
+@primitive(types.none)
 def prefetch(builder: ir.IRBuilder, array: Any, j: Any) -> None:
     """prefetch(array, j): start to bring array.flat[j], which need not exist, into the cache."""
     emit_prefetch(builder, builder.gep(array[0], [j]))
 
 
-@_primitive(_vec)
+@primitive(vec)
+def fma(builder: ir.IRBuilder, a: Vec, b: Vec, c: Vec) -> Vec:
+    """fma(a, b, c): a·b + c, rounded once. Nothing else is ever fused."""
+    return call(builder, "llvm.fmuladd.{}", VECTOR, a, b, c)
+
+
+@primitive(vec)
 def at_least(builder: ir.IRBuilder, x: Vec, low: Vec) -> Vec:
     """at_least(x, low): the larger in each lane. A NaN in x stays."""
     return builder.select(builder.fcmp_ordered(">", low, x), low, x)
 
 
-@_primitive(_vec)
+@primitive(vec)
 def at_most(builder: ir.IRBuilder, x: Vec, high: Vec) -> Vec:
     """at_most(x, high): the smaller in each lane. A NaN in x stays."""
     return builder.select(builder.fcmp_ordered("<", high, x), high, x)
 
 
-@_primitive(_vec)
+@primitive(vec)
 def exceeds(builder: ir.IRBuilder, x: Vec, y: Vec) -> Vec:
     """exceeds(x, y): 1 where x > y, else 0."""
     return builder.select(builder.fcmp_ordered(">", x, y), VECTOR(1), VECTOR(0))
 
 
-@_primitive(_vec)
+@primitive(vec)
 def sqrt(builder: ir.IRBuilder, x: Vec) -> Vec:
     """sqrt(x)."""
     return call(builder, "llvm.sqrt.{}", VECTOR, x)
 
 
-@_primitive(_vec)
+@primitive(vec)
 def nearest(builder: ir.IRBuilder, x: Vec) -> Vec:
     """nearest(x): the nearest whole numbers."""
     return call(builder, "llvm.rint.{}", VECTOR, x)
 
 
-@_primitive(_vec)
+@primitive(vec)
 def power_of_two(builder: ir.IRBuilder, n: Vec) -> Vec:
     """power_of_two(n): 2^n, for whole n from -126 to 127."""
     biased = builder.bitcast(builder.fadd(n, VECTOR(2**23 + 127)), _INTS)  # n + 127, in low bits
     return builder.bitcast(builder.shl(biased, _INTS(23)), VECTOR)
 
 
-@_primitive(_vec)
+@primitive(vec)
 def exponent(builder: ir.IRBuilder, x: Vec) -> Vec:
     """exponent(x): e, where a positive x is m·2^e with 1 ≤ m < 2."""
     biased = builder.lshr(builder.bitcast(x, _INTS), _INTS(23))
     return builder.sitofp(builder.sub(biased, _INTS(127)), VECTOR)
 
 
-@_primitive(_vec)
+@primitive(vec)
 def mantissa(builder: ir.IRBuilder, x: Vec) -> Vec:
     """mantissa(x): m, where a positive x is m·2^e with 1 ≤ m < 2."""
     fraction = builder.and_(builder.bitcast(x, _INTS), _INTS(2**23 - 1))
     return builder.bitcast(builder.or_(fraction, _INTS(127 << 23)), VECTOR)
 
 
-def _fold(builder: ir.IRBuilder, x: Vec, combine: Function) -> ir.Value:
-    half = LANES // 2
-    while half:
-        turned = _INTS([(lane + half) % LANES for lane in range(LANES)])
-        x = combine(x, builder.shuffle_vector(x, x, turned))
-        half //= 2
+def _turned(builder: ir.IRBuilder, x: Vec, by: int) -> Vec:
+    return builder.shuffle_vector(x, x, _INTS([(lane + by) % LANES for lane in range(LANES)]))
+
+
+def _fold(builder: ir.IRBuilder, x: Vec, combine: Function, lanes: int) -> ir.Value:
+    while lanes := lanes // 2:
+        x = combine(x, _turned(builder, x, lanes))
     return builder.extract_element(x, _INT(0))
 
 
-@_primitive(types.float32)
-def total(builder: ir.IRBuilder, x: Vec) -> ir.Value:
-    """total(x): the sum of the lanes, in a fixed order."""
-    return _fold(builder, x, builder.fadd)
+@primitive(vec)
+def accumulate(builder: ir.IRBuilder, sums: Vec, x: Vec) -> Vec:
+    """accumulate(sums, x): add a row's next vector, in an order that does not depend on LANES."""
+    for first in range(0, LANES, SUMMED):
+        sums = builder.fadd(sums, _turned(builder, x, first))
+    return sums
 
 
-@_primitive(types.float32)
+@primitive(types.float32)
+def total(builder: ir.IRBuilder, sums: Vec) -> ir.Value:
+    """total(sums): the sum of all that `accumulate` was given."""
+    return _fold(builder, sums, builder.fadd, SUMMED)
+
+
+@primitive(types.float32)
 def largest(builder: ir.IRBuilder, x: Vec) -> ir.Value:
     """largest(x): the greatest lane."""
-    return _fold(builder, x, lambda a, b: at_least(builder, a, b))
+    return _fold(builder, x, lambda a, b: at_least(builder, a, b), LANES)

@@ -1,12 +1,20 @@
 """From scores (log-probabilities up to a constant) to probabilities and losses."""
 
-import math
-
 import numpy as np
 
 from moby_rnn.kernels.jit import inline, kernel
-from moby_rnn.kernels.maths import exp
-from moby_rnn.kernels.simd import LANES, at_least, largest, load, splat, store, total
+from moby_rnn.kernels.maths import exp, ln
+from moby_rnn.kernels.simd import (
+    LANES,
+    accumulate,
+    at_least,
+    exceeds,
+    largest,
+    load,
+    splat,
+    store,
+    total,
+)
 
 
 @inline
@@ -18,9 +26,10 @@ def exponentiate(out: np.ndarray, scores: np.ndarray, sharpness: float) -> tuple
     top = largest(tops)
     sums = splat(0.0)
     for k in range(0, len(scores), LANES):
-        weights = exp((load(scores, k, -np.inf) - top) * sharpness)
+        x = load(scores, k, -np.inf)
+        weights = exp((x - top) * sharpness) * exceeds(x, -np.inf)  # 0 past the row's end
         store(out, k, weights)
-        sums += weights
+        sums = accumulate(sums, weights)
     return top, total(sums)
 
 
@@ -30,7 +39,7 @@ def normalise(out: np.ndarray, scores: np.ndarray) -> None:
     for n in range(len(scores)):
         row = scores[n]
         top, mass = exponentiate(out[n], row, 1.0)
-        log_mass = math.log(mass)
+        log_mass = ln(mass)
         for k in range(0, len(row), LANES):
             store(out[n], k, load(row, k) - top - log_mass)
 
@@ -44,7 +53,7 @@ def cross_entropy(scores: np.ndarray, targets: np.ndarray) -> float:
             row = scores[n]
             chosen = row[targets[n]]
             top, mass = exponentiate(row, row, 1.0)
-            loss += math.log(mass) + (top - chosen)
+            loss += ln(mass) + (top - chosen)
             for k in range(0, len(row), LANES):
                 store(row, k, load(row, k) * (1 / mass))
             row[targets[n]] -= 1

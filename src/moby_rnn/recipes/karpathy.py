@@ -16,6 +16,7 @@ from moby_rnn.models.recurrent.model import Recurrent, RecurrentShape
 from moby_rnn.recipes.job import Job
 from moby_rnn.recipes.registry import register
 from moby_rnn.settings import PositiveOrAuto
+from moby_rnn.support import portable
 from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.training.limits import check_size
 from moby_rnn.training.optimizers import Step, adagrad
@@ -74,7 +75,7 @@ class MinCharRnn(Learner):
         self.named_gradient = network.views(self.gradient)
         self.rng = np.random.default_rng(0)  # never drawn from: nothing is dropped
         self.state = network.new_state(1)
-        self.smoothed = np.array(window * math.log(len(alphabet)))
+        self.smoothed = np.array(window * portable.log(len(alphabet)))
         self.arrays = {"memory": self.memory, "state": self.state[0], "smoothed": self.smoothed}
 
     def update(self, step: int) -> float:

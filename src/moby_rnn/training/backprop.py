@@ -73,7 +73,7 @@ class Backprop(Learner):
                 gradient[name] *= kept
             return float(loss)
 
-        loss = sum(threads.each(run, range(len(self.shards))))
+        loss = math.fsum(threads.each(run, range(len(self.shards))))
         for name, before in whole.items():
             weights[name][:] = before
         norm = sum_shards(self.gradients) / inputs.size

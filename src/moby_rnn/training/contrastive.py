@@ -112,4 +112,4 @@ class ContrastiveDivergence(Learner):
             {name: np.sum([part[name] for part in parts], 0) for name in parts[0]},
             seen.size,
         )
-        return sum(errors) / seen.size
+        return math.fsum(errors) / seen.size

@@ -1,6 +1,5 @@
 """Refuse, before allocating, a model that is too large."""
 
-import math
 from typing import Any
 
 from moby_rnn.models.network import Network, size_of
@@ -13,7 +12,7 @@ MAX_WEIGHTS = 500_000_000
 def shard_count(streams: int, weights: int) -> int:
     """The parts of a batch: a power of two, of 12 streams or more, and few for large models."""
     least = 2 if streams >= 4 else 1
-    return 2 ** int(math.log2(max(least, min(streams // 12, 2**23 // weights, 16))))
+    return 1 << (max(least, min(streams // 12, 2**23 // weights, 16)).bit_length() - 1)
 
 
 def check_size(model: type[Network], shape: Any, window: int, streams: int) -> None:

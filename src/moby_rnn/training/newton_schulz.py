@@ -38,7 +38,7 @@ def orthogonalise(x: np.ndarray) -> np.ndarray:
 
     a, b, c = QUINTIC
     r = times(x, x)
-    norm = math.sqrt(np.vdot(r, r)) + 1e-20  # at least the square of the top singular value
+    norm = math.sqrt((r * r).sum()) + 1e-20  # at least the square of the top singular value
     r /= norm
     factors = []
     for done in range(ROUNDS):
@@ -74,3 +74,6 @@ def _columns(
         product(out[:rows, left:right], a[:rows], panel)
         if symmetric:
             transpose(out[left:right, :left], out[:left, left:right])
+            for i in range(left, min(right, len(out))):  # so that LANES cannot show in the rounding
+                for j in range(left, i):
+                    out[i, j] = out[j, i]

@@ -6,7 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from moby_rnn.kernels.jit import kernel
-from moby_rnn.kernels.simd import LANES, aligned, at_least, at_most, load, splat, sqrt, store, total
+from moby_rnn.kernels.simd import (
+    LANES,
+    accumulate,
+    aligned,
+    at_least,
+    at_most,
+    load,
+    splat,
+    sqrt,
+    store,
+    total,
+)
 from moby_rnn.models.network import Network
 from moby_rnn.support import threads
 from moby_rnn.training.newton_schulz import orthogonalise
@@ -74,7 +85,7 @@ def _sum_shards(shards: np.ndarray, start: int, stop: int) -> float:
         for shard in range(1, len(shards)):
             gradient += load(shards[shard][:stop], j)
         store(first, j, gradient)
-        squares += gradient * gradient
+        squares = accumulate(squares, gradient * gradient)
     return total(squares)
 
 
@@ -85,7 +96,9 @@ def _blocks(span: slice) -> list[slice]:
 def sum_shards(shards: np.ndarray) -> float:
     """Leave the sum of the shards' gradients in the first, and return its norm."""
     blocks = _blocks(slice(0, shards.shape[1]))
-    return math.sqrt(sum(threads.each(lambda b: _sum_shards(shards, b.start, b.stop), blocks)))
+    return math.sqrt(
+        math.fsum(threads.each(lambda b: _sum_shards(shards, b.start, b.stop), blocks))
+    )
 
 
 class Optimizer:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from moby_rnn.models.network import Network, size_of
 from moby_rnn.settings import AmountOrAuto, CountOrAuto, Index, PositiveOrAuto, ShareOrAuto
+from moby_rnn.support import portable
 from moby_rnn.training.limits import check_size
 
 EPOCHS = 16.0
@@ -85,7 +86,7 @@ def plain_epochs(epochs: Any, chars: int, chars_per_step: int, work: float) -> f
 
 def plain_rate(rate: Any, usual: float, width: int, power: float) -> float:
     """The rate of one of the two original recipes, whose usual rate suits up to 128 units."""
-    return given(rate, usual * min(1, 128 / width) ** power)
+    return given(rate, usual * portable.power(min(1, 128 / width), power))
 
 
 def batching(batch_size: int, depth: int, chars: int) -> tuple[int, int]:
@@ -127,9 +128,9 @@ def make_plan(
 
     # The risk of memorising: weights for each character of text, if it is read often enough.
     risk = size_of(model.layout(shape)) / chars * min(1, epochs / own.epochs)
-    dropout = min(0.6, max(0.0, 0.2 + 0.13 * math.log(risk)))
+    dropout = min(0.6, max(0.0, 0.2 + 0.13 * portable.log(risk)))
     values = {
-        "weight_decay": min(0.5, own.decay * risk**own.decay_power),
+        "weight_decay": min(0.5, own.decay * portable.power(risk, own.decay_power)),
         "weight_dropout": dropout if own.drops_weights else 0.0,
         "dropout": dropout / 2 if hasattr(block, "dropout") else 0.0,
     }

@@ -21,6 +21,7 @@ from moby_rnn.kernels.simd import (
     aligned,
     at_most,
     exponent,
+    fma,
     load,
     load_one,
     load_whole,
@@ -107,7 +108,7 @@ def _next_run(hidden: Hidden, first: int) -> int:
 
 @inline
 def _factor(s: np.ndarray, q: np.ndarray, panel: np.ndarray, j: int) -> Vec:
-    return load_one(q, j) + load_one(s, j) * load_whole(panel, j * LANES)
+    return fma(load_one(s, j), load_whole(panel, j * LANES), load_one(q, j))
 
 
 @routine
@@ -173,8 +174,7 @@ def _pair_backward(e: np.ndarray, d_e: np.ndarray, one: _Rows, two: _Rows) -> No
             f_1, f_2 = e_k + odds_1, e_k + odds_2
             both = e_k / (f_1 * f_2)
             w_1, w_2 = load_one(g_1, k) * f_2, load_one(g_2, k) * f_1
-            d_1 += w_1 * both
-            d_2 += w_2 * both
-            store(d_e[k], j, d_e_k + (w_1 + w_2) * both)
+            d_1, d_2 = fma(w_1, both, d_1), fma(w_2, both, d_2)
+            store(d_e[k], j, fma(w_1 + w_2, both, d_e_k))
         store(d_a_2, j, d_2)
         store(d_a_1, j, d_1)

@@ -12,7 +12,6 @@ from moby_rnn.kernels.products import (
     add_outer,
     add_product,
     affine,
-    multiply,
     product,
 )
 from moby_rnn.kernels.simd import LANES, load, store
@@ -128,9 +127,7 @@ def _layer_backward(
                 add(gradient.fresh if x == start else gradient.table[x], memos[n])
         if t and through_time:
             d_old, d_z = d[:, : cell.width], memos[row : row + streams, z_from:z_to]
-            earlier = slice(row - streams, row)
-            soon = memos[earlier], d_outputs[earlier], states[earlier]
-            multiply(d_old, d_z, net.w.back[layer], d_old, soon)
+            add_product(d_old, d_z, net.w.back[layer])
     add_outer(gradient.W[layer], gradient.b[layer], states, memos, z_from, tape.panels)
 
 
