@@ -68,3 +68,9 @@ def test_a_beam_finds_the_likeliest_new_item():
     assert model.beam_search(width=1)[:-1] not in ["", *old]
     with pytest.raises(MobyError, match="no new item"):
         model.beam_search(length=3)
+
+
+def test_a_narrow_beam_ends_an_item_whose_end_is_never_likeliest():
+    lines = ["ab" * n for n in range(20, 60)]
+    model = moby_rnn.train(lines, model="ngram", order=2)
+    assert model.beam_search(width=1) == "ab\n"

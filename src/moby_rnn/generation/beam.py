@@ -33,8 +33,10 @@ def beam_search(model: Trained, prompt: str, options: Options, width: int) -> st
     for _ in range(options.length):
         predicted, state = predictor.predict(inputs[None], state)
         log_probs = predicted[0].copy()
-        if alphabet.lines:  # an old item cannot end, and so takes no place in the beam
-            log_probs[~new(texts), alphabet.restart] = -np.inf
+        if alphabet.lines:  # any new item can end here, without winning a place in the beam
+            closed = totals + log_probs[:, alphabet.restart]
+            finished += [(closed[n], texts[n] + "\n") for n in np.flatnonzero(new(texts))]
+            log_probs[:, alphabet.restart] = -np.inf
         parents, ids, totals = _best_steps(totals, log_probs, width)
         texts = [texts[p] + alphabet.symbols[k] for p, k in zip(parents, ids, strict=True)]
         ended = np.array([text.endswith(stops) for text in texts])
@@ -42,7 +44,8 @@ def beam_search(model: Trained, prompt: str, options: Options, width: int) -> st
         finished += [(totals[n], texts[n]) for n in np.flatnonzero(done)]
         texts, totals = list(itertools.compress(texts, ~ended)), totals[~ended]
         inputs, state = alphabet.inputs(ids[~ended]), select(state, parents[~ended])
-        if not texts or (finished and max(finished)[0] >= totals.max()):
+        finished = sorted(finished)[-1:]
+        if not texts or (finished and finished[0][0] >= totals.max()):
             break
     if not alphabet.lines:
         finished += zip(totals, texts, strict=True)
