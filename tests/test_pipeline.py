@@ -18,7 +18,6 @@ from project import (
 )
 
 import moby_rnn
-from moby_rnn.api.plotting import plot
 from moby_rnn.settings import parse_yaml
 
 MODEL = "results/moby_rnn.npz"
@@ -30,7 +29,7 @@ def test_the_pipeline_agrees_with_the_library(first_project, tmp_path):
     assert metrics(first_project) == moby_rnn.evaluate(model, TEXT)
     samples = (first_project / "results/samples.txt").read_text()
     assert model.generate("Call me Ishmael.", temperature=0.5) in samples
-    for name, drawn in plot(model, TEXT).items():
+    for name, drawn in model.plot(TEXT).items():
         folder = "results" if name.startswith("hidden") else "plots"  # those quote the corpus
         assert (first_project / folder / f"{name}.png").read_bytes() == drawn.png(), name
     assert not run("git", "status", "--porcelain", cwd=first_project).out

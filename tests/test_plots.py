@@ -13,7 +13,6 @@ import moby_rnn
 from moby_rnn import MobyError
 from moby_rnn.analysis import trace
 from moby_rnn.analysis.properties import properties
-from moby_rnn.api.plotting import plot
 from moby_rnn.cli.plot import plot as command
 from moby_rnn.plots import hidden, run, style
 
@@ -144,16 +143,16 @@ def test_the_bytes_depend_on_neither_matplotlibrc_nor_fonts(monkeypatch):
 
 def test_a_text_is_optional_and_titles_say_what_was_read():
     model = trained("gru")
-    alone, other = plot(model), plot(model, NOVEL[9000:12000] + "鲸", seq_idx=0)
+    alone, other = model.plot(), model.plot(NOVEL[9000:12000] + "鲸", seq_idx=0)
     assert list(alone) == [*CURVES, *HIDDEN]
     assert alone["hidden_state"].axes[0].get_title("left").endswith("42 of a sample")
     assert other["confusion"].axes[0].get_title("left") == "Next-step guesses on the given text"
     shown = "".join(texts(other["hidden_state"].axes[0])).replace("␣", " ")
     assert shown == model.normalise(NOVEL[9000:9020]).lstrip()[:8]
     with pytest.raises(MobyError, match="no character that the model knows"):
-        plot(model, "鲸" * 2000)
+        model.plot("鲸" * 2000)
     with pytest.raises(MobyError, match="column has no use without a text"):
-        plot(model, column="a")
+        model.plot(column="a")
 
 
 def test_plots_show_in_a_notebook():

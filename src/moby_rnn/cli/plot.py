@@ -26,12 +26,11 @@ def plot(
       moby-rnn plot book.npz book.txt -o pictures -S seq_idx=7
     """
     from moby_rnn import load
-    from moby_rnn.api.plotting import plot as plots_of
     from moby_rnn.settings import parse_overrides
 
     settings = parse_overrides(overrides)
     for key in settings.keys() & {"model", "text", "self"}:  # Python's names for arguments
         raise MobyError(f"{key} is not a setting here: leave it out")
-    plots = plots_of(load(model_path), text_path, **settings)
+    plots = load(model_path).plot(text_path, **settings)
     for path in plots.save(output or Path("report", model_path.stem)):
         write(f"{path}\n")
