@@ -25,6 +25,9 @@ class _Bfloat(ir.Type):
         return "bfloat"
 
 
+_PAIRS = ir.VectorType(_Bfloat(), 32)
+
+
 @primitive(vec)
 def _rounded(builder: ir.IRBuilder, x: Vec) -> Vec:
     """To 8 bits, and to 0 below 2^−55: then no sum is subnormal, which the instruction flushes."""
@@ -50,7 +53,7 @@ def _neighbours_paired(builder: ir.IRBuilder, x: Vec, y: Vec) -> Vec:
 def emit_pair_product(builder: ir.IRBuilder, a: ir.Value, w: ir.Value, sums: ir.Value) -> Any:
     """Emit sums + a.high·w.high + a.low·w.low, on 16 words: VDPBF16PS."""
     if not IMITATING:
-        pairs = (builder.bitcast(x, ir.VectorType(_Bfloat(), 32)) for x in (a, w))
+        pairs = (builder.bitcast(x, _PAIRS) for x in (a, w))
         return call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", sums.type, sums, *pairs)
     words = ir.VectorType(ir.IntType(32), 16)
     for half, by in (builder.and_, _HIGH), (builder.shl, 16):
