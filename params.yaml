@@ -41,7 +41,11 @@ temperatures:
 sample_length: 500
 
 # Recipes. Only the block that `model` names is used; `auto` suits the text and the width.
-stack_rbm:
+stack_rbm: # one RBM a position
+  position: offset # or word
+  gradient: exact # or cd, pcd
+  cd_steps: 1
+  through_time: true
   epochs: auto
   batch_size: auto
   optimizer: muon
@@ -51,8 +55,12 @@ stack_rbm:
   weight_dropout: auto
   patience: 8
   untied_epochs: auto
-  untied_learning_rate: 3e-05
-shared_rbm:
+  untied_learning_rate: auto
+
+shared_rbm: # one RBM
+  gradient: exact # or cd, pcd
+  cd_steps: 1
+  through_time: true
   epochs: auto
   batch_size: auto
   optimizer: muon
@@ -61,22 +69,34 @@ shared_rbm:
   weight_decay: auto
   weight_dropout: auto
   patience: 8
-stack_rbm_cd:
+
+stack_rbm_cd: # the original's recipe
   epochs: auto
   batch_size: auto
   learning_rate: auto
   cd_steps: 1
   wrap: reset
-shared_rbm_cd:
+  momentum: 0.0
+  weight_decay: 0.0
+  hold_context: false
+  visibles: bernoulli
+
+shared_rbm_cd: # the same, with one RBM
   epochs: auto
   batch_size: auto
   learning_rate: auto
   cd_steps: 1
   wrap: reset
-min_char_rnn:
+  momentum: 0.0
+  weight_decay: 0.0
+  hold_context: false
+  visibles: bernoulli
+
+min_char_rnn: # Karpathy's recipe
   epochs: auto
   learning_rate: auto
-rnn:
+
+rnn: # tanh cells
   epochs: auto
   batch_size: auto
   optimizer: muon
@@ -87,6 +107,7 @@ rnn:
   patience: 8
   layers: 1
   dropout: auto
+
 gru:
   epochs: auto
   batch_size: auto
@@ -98,6 +119,7 @@ gru:
   patience: 8
   layers: 1
   dropout: auto
+
 lstm:
   epochs: auto
   batch_size: auto
@@ -109,7 +131,11 @@ lstm:
   patience: 8
   layers: 1
   dropout: auto
-rnn_rbm:
+
+rnn_rbm: # a tanh cell that sets an RBM's biases
+  gradient: exact # or cd, pcd
+  cd_steps: 1
+  through_time: true
   epochs: auto
   batch_size: auto
   optimizer: muon
@@ -120,7 +146,8 @@ rnn_rbm:
   patience: 8
   layers: 1
   dropout: auto
-ngram:
+
+ngram: # Kneser-Ney
   order: 7
 mix:
   epochs: auto

@@ -62,7 +62,14 @@ def test_min_char_rnn_follows_a_naive_version_step_for_step(rng):
 
 @pytest.mark.parametrize(
     ("depth", "positions", "lines", "changes"),
-    [(3, 3, False, {}), (3, 3, True, {"cd_steps": 2}), (64, 64, False, {}), (64, 1, False, {})],
+    [
+        (3, 3, False, {}),
+        (3, 3, True, {"cd_steps": 2}),
+        (64, 64, False, {}),
+        (64, 1, False, {"momentum": 0.5}),
+        (3, 3, False, {"momentum": 0.9, "weight_decay": 0.1}),
+        (3, 1, False, {"hold_context": True, "visibles": "categorical", "cd_steps": 2}),
+    ],
     ids=str,
 )
 def test_cd_updates_equal_naive_ones(depth, positions, lines, changes, rng, monkeypatch):
@@ -81,6 +88,7 @@ def test_cd_updates_equal_naive_ones(depth, positions, lines, changes, rng, monk
         w = reference.as_float64(network)
         return np.concatenate([w["W"], w["U"]], 1), np.hstack([w["b_c"], w["b_v"]]), w["b_h"]
 
+    velocities = [0, 0, 0]
     for step in range(2):
         (weights, b_v, b_h), context = joined(), np.zeros((len(ids), width))
         slopes = [0 * array for array in joined()]
@@ -88,15 +96,19 @@ def test_cd_updates_equal_naive_ones(depth, positions, lines, changes, rng, monk
             p, v0 = t % positions, np.hstack([context, padded[t : len(ids) + t][rows]])
             h0 = h = reference.sigmoid(v0 @ weights[p] + b_h[p])
             for _ in range(block.cd_steps):
-                v = reference.sigmoid((h > 0.4) @ weights[p].T + b_v[p])
+                v = reference.sigmoid(drive := (h > 0.4) @ weights[p].T + b_v[p])
+                if block.hold_context:
+                    v = np.hstack([context, np.exp(reference.log_softmax(drive[:, width:]))])
                 h = reference.sigmoid(v @ weights[p] + b_h[p])
             sums = v0.T @ h0 - v.T @ h, (v0 - v).sum(0), (h0 - h).sum(0)
             for slope, change in zip(slopes, sums, strict=True):
                 slope[p] += change / len(ids) * positions / depth
             context = h0 * (1 - lines * v0[:, [width]])
+        slopes[0] -= block.weight_decay * weights
+        velocities = [block.momentum * v + 0.5 * s for v, s in zip(velocities, slopes, strict=True)]
         learner.update(step)
-        for ours, before, slope in zip(joined(), (weights, b_v, b_h), slopes, strict=True):
-            np.testing.assert_allclose(ours, before + 0.5 * slope, atol=1e-5)
+        for ours, before, moved in zip(joined(), (weights, b_v, b_h), velocities, strict=True):
+            np.testing.assert_allclose(ours, before + moved, atol=1e-5)
 
 
 def naive_kneser_ney(sequences, symbols, order, opener=None):

@@ -44,6 +44,7 @@ class Network(Storable):
     kind, prefix = "network", "weights/"  # in the model file
     forgets = True
     period = 1  # streams that start a multiple of it apart use the same weights at each step
+    shard_streams = 12  # the fewest streams that make good use of a thread
     dropout = 0.0  # in training, the setting of that name
 
     def __init__(self, shape: Any) -> None:

@@ -11,7 +11,6 @@ from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer
 from moby_rnn.settings import Settings
 from moby_rnn.text.alphabet import Alphabet
-from moby_rnn.training.backprop import Backprop
 from moby_rnn.training.plan import Plan, make_plan
 from moby_rnn.training.supervisor import Supervisor
 
@@ -71,12 +70,10 @@ class Job:
                 network.weights[name][where] = source.weights[name]
         return network
 
-    def descend(
-        self, network: Network, plan: Plan, phase: str, learner: Any = Backprop, **options: Any
-    ) -> None:
-        learning = learner(network, self.alphabet, self.ids, plan, self.settings.random_seed)
+    def descend(self, network: Network, plan: Plan, phase: str, **options: Any) -> None:
+        learner = self.recipe.learner(network, self.alphabet, self.ids, plan, self.settings)
         options.setdefault("trained_already", self.parent is not None)
-        self.supervisor.run(learning, phase, patience=self.settings.block.patience, **options)
+        self.supervisor.run(learner, phase, patience=self.settings.block.patience, **options)
 
     def note_validation(self, model: Storable, name: str) -> None:
         sample = self.supervisor.validation.head(FIGURE_CHARS)
@@ -84,10 +81,10 @@ class Job:
             self.figures[name] = scorer.exact(model, self.alphabet, sample).bits_per_char
 
 
-def by_gradient(job: Job, learner: Any = Backprop) -> Any:
+def by_gradient(job: Job) -> Any:
     """The usual way to fit a network."""
     shape = job.recipe.shape(job)
     plan = job.plan_for(shape)
     network = job.inherit(job.initial(shape))
-    job.descend(network, plan, "train", learner)
+    job.descend(network, plan, "train")
     return network

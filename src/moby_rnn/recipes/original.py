@@ -2,20 +2,18 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Annotated, Literal
-
-from msgspec import Meta
+from typing import Literal
 
 from moby_rnn.kernels.arrays import log, normal
 from moby_rnn.models.rbm.model import Rbm, RbmShape
 from moby_rnn.recipes.job import Job
 from moby_rnn.recipes.registry import register
-from moby_rnn.settings import CountOrAuto, PositiveOrAuto
+from moby_rnn.settings import Amount, CountOrAuto, Flag, PositiveOrAuto, Share
 from moby_rnn.training.contrastive import ContrastiveDivergence
 from moby_rnn.training.limits import check_size
 from moby_rnn.training.plan import given, plain_epochs, plain_rate
+from moby_rnn.training.rbm_backprop import CdSteps
 
-CdSteps = Annotated[int, Meta(ge=1, le=10_000, description="a whole number from 1 to 10,000")]
 ZERO_CONTEXT = -30.0  # `fresh` at this value makes the fresh context 0, to 1e-13
 ROWS, UPDATES = 64, 6000
 
@@ -27,6 +25,10 @@ class Contrastive:
     learning_rate: PositiveOrAuto = "auto"
     cd_steps: CdSteps = 1
     wrap: Literal["reset", "carry"] = "reset"
+    momentum: Share = 0.0
+    weight_decay: Amount = 0.0
+    hold_context: Flag = False
+    visibles: Literal["bernoulli", "categorical"] = "bernoulli"
 
 
 def original(stacked: bool, job: Job) -> Rbm:
@@ -34,7 +36,12 @@ def original(stacked: bool, job: Job) -> Rbm:
     block, depth, width = settings.block, settings.temporal_depth, settings.context_size
     reset_every = depth if block.wrap == "reset" else 0
     shape = RbmShape(
-        len(alphabet), width, depth if stacked else 1, reset_every, alphabet.lines, True
+        len(alphabet),
+        width,
+        depth if stacked else 1,
+        reset_every,
+        alphabet.lines,
+        block.visibles == "bernoulli",
     )
     work = depth * (1 + block.cd_steps) * (width + shape.symbols) * width * 2
     epochs = plain_epochs(block.epochs, chars, ROWS, work)

@@ -4,17 +4,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from moby_rnn.models.recurrent.model import Recurrent, RecurrentShape
-from moby_rnn.recipes.job import Job, by_gradient
+from moby_rnn.recipes.job import Job
 from moby_rnn.recipes.registry import register
 from moby_rnn.settings import Layers, ShareOrAuto
 from moby_rnn.training.plan import Automatic, Gradient
-from moby_rnn.training.rbm_backprop import RbmBackprop
+from moby_rnn.training.rbm_backprop import RbmBackprop, Switches
 
 
 @dataclass(frozen=True)
 class Layered(Gradient):
     layers: Layers = 1
     dropout: ShareOrAuto = "auto"
+
+
+@dataclass(frozen=True)
+class LayeredRbm(Switches, Layered):
+    pass
 
 
 def _shape(cell: str, job: Job) -> RecurrentShape:
@@ -32,9 +37,9 @@ for _name, _cell, _automatic in (
 register(
     "rnn_rbm",
     Recurrent,
-    block=Layered,
+    block=LayeredRbm,
     automatic=_TANH,
     shape=lambda job: replace(_shape("tanh", job), rbm_width=job.settings.context_size),
-    fit=partial(by_gradient, learner=RbmBackprop),
+    learner=RbmBackprop,
     is_rbm=True,
 )

@@ -12,6 +12,7 @@ from moby_rnn.models.base import Storable
 from moby_rnn.recipes.job import Job, by_gradient
 from moby_rnn.settings import KEYS
 from moby_rnn.support.errors import MobyError
+from moby_rnn.training.backprop import Backprop
 from moby_rnn.training.plan import Automatic, Gradient
 
 
@@ -24,6 +25,7 @@ class Recipe:
     block: Any = Gradient  # the dataclass of its settings
     automatic: Automatic = Automatic()  # noqa: RUF009 (it is frozen)
     fit: Callable[[Job], Storable] = by_gradient
+    learner: type[Backprop] = Backprop
     shape: Callable[[Job], Any] = Job.shape_by_name
     is_rbm: bool = False
     shaped_by: tuple[str, ...] = ()  # the settings that fix its shape, beside its Shape's fields

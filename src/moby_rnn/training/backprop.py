@@ -9,6 +9,7 @@ from moby_rnn.kernels.arrays import dropout
 from moby_rnn.kernels.simd import aligned
 from moby_rnn.models.base import State, assign, select
 from moby_rnn.models.network import Network
+from moby_rnn.settings import Settings
 from moby_rnn.support import threads
 from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.training.limits import shard_count
@@ -28,15 +29,16 @@ class Backprop(Learner):
     """Each update reads the next window of every stream, whose state it carries on."""
 
     def __init__(
-        self, network: Network, alphabet: Alphabet, ids: np.ndarray, plan: Plan, seed: int
+        self, network: Network, alphabet: Alphabet, ids: np.ndarray, plan: Plan, settings: Settings
     ) -> None:
-        self.network, self.plan, self.seed = network, plan, seed
+        self.network, self.plan, self.seed = network, plan, settings.random_seed
+        self.block = settings.block
         self.steps, self.chars_per_step = plan.steps, plan.window * plan.batch_size
         self.windows = Windows(alphabet, ids, plan.window, plan.batch_size, network.period)
         self.drawn: dict[int, Draw] = {}
         self.state = network.new_state(plan.batch_size)
         self.shards = threads.split(
-            plan.batch_size, shard_count(plan.batch_size, network.flat.size)
+            plan.batch_size, shard_count(plan.batch_size, network.flat.size, network.shard_streams)
         )
         self.gradients = aligned((len(self.shards), network.flat.size))
         self.named_gradients = [network.views(row) for row in self.gradients]

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from moby_rnn.kernels.arrays import bernoulli, matmul, sigmoid
+from moby_rnn.kernels.arrays import bernoulli, matmul, sigmoid, softmax
 from moby_rnn.models.base import Arrays
 from moby_rnn.models.rbm.model import Rbm
 from moby_rnn.support import threads
@@ -31,11 +31,11 @@ def contrast(
 
     Units are (layers, rows, ·). The hiddens are drawn, and the visibles are their means.
     """
-    h = h0
+    h, squash = h0, sigmoid if block.visibles == "bernoulli" else softmax
     for _ in range(block.cd_steps):
         drawn = bernoulli(h, rng)
-        c = sigmoid(matmul(drawn, w["W"].mT) + w["b_c"][:, None])
-        x = sigmoid(matmul(drawn, w["U"].mT) + w["b_v"][:, None])
+        c = c0 if block.hold_context else sigmoid(matmul(drawn, w["W"].mT) + w["b_c"][:, None])
+        x = squash(matmul(drawn, w["U"].mT) + w["b_v"][:, None])
         h = sigmoid(matmul(c, w["W"]) + matmul(x, w["U"]) + w["b_h"][:, None])
     changes = {
         "W": matmul(c0.mT, h0) - matmul(c.mT, h),
@@ -57,7 +57,10 @@ class ContrastiveDivergence(Learner):
         """`block` has no `auto` left."""
         self.network, self.alphabet, self.ids = network, alphabet, ids
         self.block, self.depth, self.seed = block, depth, seed
-        self.chars_per_step, self.arrays = block.batch_size, {}
+        self.chars_per_step = block.batch_size
+        self.arrays = {
+            name: np.zeros_like(w) for name, w in network.weights.items() if block.momentum
+        }
         self.steps = steps_for(block.epochs, len(ids), block.batch_size)
         # Stepping by a number coprime to N visits each row once an epoch, in a scattered order.
         self.stride = int(len(ids) * 0.618)
@@ -93,7 +96,13 @@ class ContrastiveDivergence(Learner):
 
         def move(positions: slice, changes: Arrays, rows: int) -> None:
             for name, change in changes.items():
-                weights[name][positions] += change * (rate / rows)
+                change *= rate / rows
+                if self.block.weight_decay and name in ("W", "U"):
+                    change -= rate * self.block.weight_decay * weights[name][positions]
+                if self.block.momentum:
+                    velocity = self.arrays[name][positions]
+                    change = velocity[:] = self.block.momentum * velocity + change
+                weights[name][positions] += change
 
         def learn(layers: slice) -> tuple[Arrays, float]:
             """A stack's layers move at once. A shared RBM moves by their mean, afterwards."""

@@ -9,10 +9,10 @@ from moby_rnn.support.machine import check_memory
 MAX_WEIGHTS = 500_000_000
 
 
-def shard_count(streams: int, weights: int) -> int:
-    """The parts of a batch: a power of two, of 12 streams or more, and few for large models."""
+def shard_count(streams: int, weights: int, each: int = 12) -> int:
+    """The parts of a batch: a power of two, of `each` streams or more, and few for large models."""
     least = 2 if streams >= 4 else 1
-    return 1 << (max(least, min(streams // 12, 2**23 // weights, 16)).bit_length() - 1)
+    return 1 << (max(least, min(streams // each, 2**23 // weights, 16)).bit_length() - 1)
 
 
 def check_size(model: type[Network], shape: Any, window: int, streams: int) -> None:

@@ -45,6 +45,8 @@ class Rbm(CompiledNetwork):
     def __init__(self, shape: RbmShape) -> None:
         super().__init__(shape)
         self.period = 1 if shape.word_ends else shape.positions
+        if shape.word_ends:  # the streams of one step are spread over the positions
+            self.shard_streams *= shape.positions
 
     @staticmethod
     def layout(shape: RbmShape) -> Layout:
