@@ -164,6 +164,14 @@ def test_large_alphabets(symbols):
         assert model.next_probs(text[-1]).shape == (symbols,)
 
 
+def test_a_stack_over_a_large_alphabet_is_untied_only_on_request():
+    text = "".join(chr(0x4E00 + n * n % 2503) for n in range(3000))
+    for changes, phases in ({}, {"tied"}), ({"untied_epochs": 0.1}, {"tied", "untied"}):
+        model = moby_rnn.train(text, context_size=4, temporal_depth=3, epochs=0.3, **changes)
+        assert {row["phase"] for row in model.history} == phases
+        assert model.info()["parameters"] == (4 + len(model.symbols)) * 4 * 3
+
+
 def test_the_fresh_state_is_learnt():
     model = moby_rnn.train(
         NOVEL[:60_000], **small("shared_rbm", context_size=32, epochs=6, temporal_depth=64)

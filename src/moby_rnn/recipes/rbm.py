@@ -15,6 +15,7 @@ from moby_rnn.training.plan import Automatic, Gradient, Plan, batching, given, s
 from moby_rnn.training.rbm_backprop import RbmBackprop, Switches
 from moby_rnn.training.supervisor import REPORTS
 
+_LARGE_ALPHABET = 1000
 WORD_POSITIONS = 8  # the last serves the rest of a longer word
 
 
@@ -68,7 +69,7 @@ def _word_ends(job: Job) -> tuple[int, ...]:
 
 
 def _plans(job: Job, shape: RbmShape, positions: int) -> tuple[Plan, Plan]:
-    """Offsets say little about most texts, so their untied phase is brief. That of words is long."""
+    """Offsets say little about most texts, so their untied phase is brief. For words it is long."""
     block, chars, tied = job.settings.block, len(job.ids), job.plan_for(shape)
     if shape.word_ends:
         epochs, rate = tied.epochs, given(block.untied_learning_rate, 0.36 * tied.learning_rate)
@@ -79,6 +80,8 @@ def _plans(job: Job, shape: RbmShape, positions: int) -> tuple[Plan, Plan]:
     else:
         epochs, rate = tied.epochs / 25, given(block.untied_learning_rate, 0.00003)
         untied = replace(tied, optimizer="adam", learning_rate=rate)
+        if not job.parent and shape.symbols > max(_LARGE_ALPHABET, epochs * chars / positions):
+            epochs = 0  # a position would not even meet each symbol, at 8 copies of a large model
     epochs = given(block.untied_epochs, epochs)
     job.resolved |= asdict(tied) | {"untied_epochs": epochs, "untied_learning_rate": rate}
     window, streams = batching((2 if shape.word_ends else 4) * tied.batch_size, tied.window, chars)
@@ -105,6 +108,8 @@ def stack_rbm(job: Job) -> Rbm:
     job.descend(tied, plan, "tied")
     job.note_validation(tied, "tied_val_bits_per_char")
 
+    if not untied.epochs:
+        return tied.recast(positions=positions, centred=False)
     stack = tied.recast(positions=positions, centred=True)
     if differences:
         stack.flat += differences.flat
