@@ -16,7 +16,7 @@ lint: setup
 	.venv/bin/mypy
 
 bench: .venv/.bench
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv/bin/python -m benchmarks.against_peers $(ARGS)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv/bin/python -m benchmarks.against_rivals $(ARGS)
 	.venv/bin/python -m benchmarks.against_kenlm
 
 setup: .venv/.ready

@@ -1,6 +1,6 @@
-"""Characters a second, for us and for the peers in turn: `make bench`, or `make bench ARGS=lstm`.
+"""Characters a second, for us and for the rivals in turn: `make bench`, or `make bench ARGS=lstm`.
 
-Our side goes through the public API, set-up included. The peers are timed once warm, with their
+Our side goes through the public API, set-up included. The rivals are timed once warm, with their
 data in place, after a check that they give our loss and gradients from the same weights.
 """
 
@@ -23,14 +23,13 @@ import numpy as np  # noqa: E402
 import torch  # noqa: E402
 
 import moby_rnn  # noqa: E402
-from moby_rnn.support import threads  # noqa: E402
 
-from .jax_peer import JaxPeer  # noqa: E402
-from .plain_peers import cd_trainer, min_char_rnn_trainer  # noqa: E402
-from .torch_peer import TorchPeer  # noqa: E402
+from .jax_rival import JaxRival  # noqa: E402
+from .plain_rivals import cd_trainer, min_char_rnn_trainer  # noqa: E402
+from .torch_rival import TorchRival  # noqa: E402
 
-ROUNDS, ODD_ROUNDS, WINDOW = 5, 3, 64
-SECONDS = 1.6  # for every turn: the median of shorter ones would dodge more of a machine's noise
+ROUNDS, WINDOW = 3, 64
+SECONDS = 1.5  # for every turn: the median of shorter ones would dodge more of a machine's noise
 RECIPES = {"rbm": "shared_rbm", "tanh": "rnn", "gru": "gru", "lstm": "lstm"}
 WHOLE_NOVEL = (Path(__file__).parents[1] / "data/moby.txt").read_text(encoding="utf-8")
 NOVEL = WHOLE_NOVEL[:100_000]
@@ -40,7 +39,6 @@ Runner = Callable[[int], Any]  # does so many units of work
 class Race(NamedTuple):
     runners: dict[str, Runner]  # ours first
     chars_per_unit: int
-    flops_per_char: float = 0  # in matrix products
 
 
 def fit(text: str, chars: int, **settings: Any) -> moby_rnn.Model:
@@ -51,7 +49,9 @@ def fit(text: str, chars: int, **settings: Any) -> moby_rnn.Model:
 
 def text_with(symbols: int) -> tuple[str, str]:
     if symbols == 40:
-        return moby_rnn.train(NOVEL, model="ngram", order=1).normalise(NOVEL).strip(), "folded"
+        return moby_rnn.train(NOVEL, model="ngram", alphabet="folded", order=1).normalise(
+            NOVEL
+        ).strip(), "folded"
     ranks = np.random.default_rng(0).zipf(1.2, 30_000) % symbols
     return "".join(chr(0x4E00 + rank) for rank in [*ranks, *range(symbols)]), "verbatim"
 
@@ -68,56 +68,56 @@ def trainer(
     return lambda steps: fit(text, steps * batch * WINDOW, **settings), text
 
 
-def peers_of(cell: str, model: moby_rnn.Model, text: str, batch: int) -> Any:
-    """A window of ids, and the peers with the model's weights, checked on the start of it."""
+def rivals_of(cell: str, model: moby_rnn.Model, text: str, batch: int) -> Any:
+    """A window of ids, and the rivals with the model's weights, checked on the start of it."""
     network: Any = model._trained.predictor
     ids = model._trained.alphabet.encode(text).astype(int)
     window = ids[: (WINDOW + 1) * batch].reshape(batch, -1).T.copy()
     few, gradient = window[:9, :4], np.zeros_like(network.flat)
-    state, scale = network.new_state(few.shape[1]), 1 / few[1:].size
-    loss, _ = network.backpropagate(few[:-1], few[1:], state, network.gradient_in(gradient), scale)
-    peers = {"PyTorch": TorchPeer(cell, network.weights), "JAX": JaxPeer(cell, network.weights)}
-    for peer in peers.values():
-        peer.check(few, loss * scale, network.views(gradient))
-    return window, peers
+    network.refresh(learning=True)
+    state, rng = network.new_state(few.shape[1]), np.random.default_rng(0)
+    loss, _ = network.backpropagate(few[:-1], few[1:], state, network.views(gradient), rng)
+    network.refresh()
+    rivals = {"PyTorch": TorchRival(cell, network.weights), "JAX": JaxRival(cell, network.weights)}
+    for rival in rivals.values():
+        rival.check(few, loss / few[1:].size, network.views(gradient / few[1:].size))
+    return window, rivals
 
 
 @cache
 def trained(cell: str) -> Any:
-    """A model that has learnt, since lanes would be too easy on one that has not; and its peers."""
-    model = fit(WHOLE_NOVEL, 3_000_000, model=RECIPES[cell])
-    return model, *peers_of(cell, model, NOVEL, 64)
+    """A model that has learnt, since one that has not forgets too easily; and its rivals."""
+    model = fit(WHOLE_NOVEL, 1_000_000, model=RECIPES[cell], alphabet="folded")
+    return model, *rivals_of(cell, model, NOVEL, 64)
 
 
 def training(cell: str, **shape: int) -> Race:
     ours, text = trainer(cell, **shape)
     model = ours(2)
-    window, peers = peers_of(cell, model, text, shape.get("batch", 64))
-    weights = model._trained.predictor.weights
-    flops = 6 * sum(weights[name].size for name in ("W", "W_in", "W_y") if name in weights)
-    runners = {name: peer.trainer(window) for name, peer in peers.items()}
-    return Race({"ours": ours, **runners}, window[1:].size, flops)
+    window, rivals = rivals_of(cell, model, text, shape.get("batch", 64))
+    runners = {name: rival.trainer(window) for name, rival in rivals.items()}
+    if torch.ops.mkldnn._is_mkldnn_bf16_supported():  # elsewhere, autocast is far slower
+        runners["PyTorch bfloat16"] = rivals["PyTorch"].trainer(window, bfloat16=True)
+    return Race({"ours": ours, **runners}, window[1:].size)
 
 
-def sampling(cell: str, streams: int, separately: bool = False) -> Race:
-    """A unit is 500 characters of each stream: a sample of its own, or part of one long one."""
-    model, _, peers = trained(cell)
+def sampling(cell: str, streams: int) -> Race:
+    """A unit is one call that draws 500 characters for each stream."""
+    model, _, rivals = trained(cell)
     length = 500
 
     def ours(units: int) -> Any:
-        if separately:
-            return [model.generate(length=length, seed=seed) for seed in range(units)]
-        return model.generate_many(streams, length=units * length)
+        return [model.generate_many(streams, length=length, seed=seed) for seed in range(units)]
 
-    runners = {name: peer.sampler(streams, length) for name, peer in peers.items()}
+    runners = {name: rival.sampler(streams, length) for name, rival in rivals.items()}
     return Race({"ours": ours, **runners}, streams * length)
 
 
 def scoring(cell: str) -> Race:
-    model, window, peers = trained(cell)
+    model, window, rivals = trained(cell)
     ids = window.T.reshape(-1, 1)[:2049]
     piece = model._trained.alphabet.decode(ids[1:])
-    runners = {name: peer.scorer(ids) for name, peer in peers.items()}
+    runners = {name: rival.scorer(ids) for name, rival in rivals.items()}
     return Race({"ours": lambda units: model.score(piece * units), **runners}, len(piece))
 
 
@@ -125,7 +125,9 @@ def contrastive_divergence() -> Race:
     text, rows, ids = text_with(40)[0], 64, np.random.default_rng(0).integers(40, size=(WINDOW, 64))
     return Race(
         {
-            "ours": lambda steps: fit(text, steps * rows, model="stack_rbm_cd", batch_size=rows),
+            "ours": lambda steps: fit(
+                text, steps * rows, model="stack_rbm_cd", alphabet="folded", batch_size=rows
+            ),
             "NumPy": cd_trainer(np, ids, 40, 128),
             "PyTorch": cd_trainer(torch, ids, 40, 128),
         },
@@ -135,7 +137,12 @@ def contrastive_divergence() -> Race:
 
 def min_char_rnn() -> Race:
     text, ids = text_with(40)[0], np.random.default_rng(0).integers(40, size=10_000)
-    settings = {"model": "min_char_rnn", "context_size": 100, "temporal_depth": 25}
+    settings = {
+        "model": "min_char_rnn",
+        "alphabet": "folded",
+        "context_size": 100,
+        "temporal_depth": 25,
+    }
     ours = lambda steps: fit(text, steps * 25, **settings)  # noqa: E731
     return Race({"ours": ours, "NumPy": min_char_rnn_trainer(ids, 40, 100, 25)}, 25)
 
@@ -153,27 +160,26 @@ def two_threads_against_one(cell: str, width: int) -> Race:
     return Race({"ours": ours, "1 thread": alone}, 64 * WINDOW)
 
 
-def races() -> Iterator[tuple[str, float, Callable[[], Race]]]:
-    """Each one's name, its target ratio, and how to set it up."""
-    for cell, targets in {"rbm": (10, 7), "tanh": (2.5, 2), "gru": (2, 2), "lstm": (2, 2)}.items():
-        for width, target in zip((128, 256), targets, strict=True):
-            yield f"train {cell} {width}", target, partial(training, cell, width=width)
-    yield "train stack by CD", 2, contrastive_divergence
-    yield "train min_char_rnn", 5, min_char_rnn
+def races() -> Iterator[tuple[str, Callable[[], Race]]]:
+    """Each one's name, and how to set it up."""
     for cell in RECIPES:
-        yield f"sample {cell}, 1 long stream", 5, partial(sampling, cell, 1)
-        yield f"sample {cell}, 500 characters", 5, partial(sampling, cell, 1, separately=True)
-        yield f"sample {cell}, 64 streams", 2, partial(sampling, cell, 64)
-        yield f"score {cell}", 2, partial(scoring, cell)
+        for width in (128, 256, 512)[: 3 if cell in ("gru", "lstm") else 2]:
+            yield f"train {cell} {width}", partial(training, cell, width=width)
+    yield "train stack by CD", contrastive_divergence
+    yield "train min_char_rnn", min_char_rnn
+    for cell in RECIPES:
+        yield f"sample {cell}, 1 stream", partial(sampling, cell, 1)
+        yield f"sample {cell}, 64 streams", partial(sampling, cell, 64)
+        yield f"score {cell}", partial(scoring, cell)
     for cell, width in (("rbm", 128), ("lstm", 256)):
-        yield f"threads, {cell} {width}", 1.7, partial(two_threads_against_one, cell, width)
+        yield f"threads, {cell} {width}", partial(two_threads_against_one, cell, width)
     for cell in RECIPES:
-        # The peers' RBM holds N·V·H floats several times over, so it gets fewer streams.
+        # The rivals' RBM holds N·V·H floats several times over, so it gets fewer streams.
         large = {"symbols": 4700} | ({"batch": 4} if cell == "rbm" else {})
         deep = [] if cell == "rbm" else [{"layers": 2}]
-        for shape in [{"width": 100}, {"width": 512}, *deep, {"batch": 1}, {"batch": 200}, large]:
+        for shape in [{"width": 100}, *deep, {"batch": 1}, {"batch": 200}, large]:
             name = ", ".join(f"{key} {value}" for key, value in shape.items())
-            yield f"odd {cell}, {name}", 1, partial(training, cell, **shape)
+            yield f"other shape, {cell}, {name}", partial(training, cell, **shape)
 
 
 def seconds(runner: Runner, units: int) -> float:
@@ -191,46 +197,24 @@ def units_for(runner: Runner, wanted: float) -> int:
     return math.ceil(units * wanted / taken)
 
 
-def product_limit() -> float:
-    """Floating-point operations a second in large products, with one BLAS call on each thread."""
-    matrix = np.ones((768, 768), np.float32)
-    with threads.serial_blas():
-        both = lambda units: threads.each(lambda _: matrix @ matrix, range(units))  # noqa: E731
-        return max(8 * 2 * 768**3 / seconds(both, 8) for _ in range(40))
-
-
 def main(words: list[str]) -> None:
     torch.set_num_threads(THREADS)
-    print("| Work | Ours | Peers | Ratio | Target | Share of the product limit |")
-    print("|---|--:|---|--:|--:|--:|")
-    odd_ratios, limits = [], []
-    for name, target, make in races():
+    print("| Work | Ours | Rivals | Ratio |\n|---|--:|---|--:|")
+    for name, make in races():
         if words and not any(word in name for word in words):
             continue
-        (runners, chars, flops), odd = make(), name.startswith("odd")
+        runners, chars = make()
         units = {who: units_for(runner, SECONDS) for who, runner in runners.items()}
         rates: dict[str, list[float]] = {who: [] for who in runners}
-        for _ in range(ODD_ROUNDS if odd else ROUNDS):
+        for _ in range(ROUNDS):
             for who, runner in runners.items():
                 time.sleep(0.1)  # until the last one's threads stop spinning
                 rates[who].append(units[who] * chars / seconds(runner, units[who]))
         medians = {who: statistics.median(values) for who, values in rates.items()}
         ours = medians.pop("ours")
+        rivals = ", ".join(f"{who} {rate / 1e3:,.1f}k" for who, rate in medians.items())
         ratio = ours / max(medians.values())
-        odd_ratios += [ratio] * odd
-        limits.append(product_limit())
-        peers = ", ".join(f"{who} {rate / 1e3:,.1f}k" for who, rate in medians.items())
-        share = f"{ours * flops / max(limits):.0%}" if flops else ""
-        verdict = f"{target}" + " (missed)" * (ratio < target)
-        print(
-            f"| {name} | {ours / 1e3:,.1f}k | {peers} | {ratio:.2f} | {verdict} | {share} |",
-            flush=True,
-        )
-    print(f"\nProduct limit: {max(limits, default=0) / 1e9:.0f} GFLOP/s on {THREADS} threads.")
-    if odd_ratios:
-        print(
-            f"Geometric mean at odd shapes: {statistics.geometric_mean(odd_ratios):.2f} (target 2)."
-        )
+        print(f"| {name} | {ours / 1e3:,.1f}k | {rivals} | {ratio:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def corpus_for(name: str, folder: Path) -> Path:
 
 
 def column(name: str, folder: Path) -> dict[str, str]:
-    for part in ("src", "stages", "data"):
+    for part in ("src", "stages", "data", "plugins"):
         shutil.copytree(ROOT / part, folder / part)
     shutil.copy(ROOT / "dvc.yaml", folder)
     corpus = corpus_for(name, folder)
@@ -80,7 +80,7 @@ def column(name: str, folder: Path) -> dict[str, str]:
     for stage in ("preprocess", "encode", "train", "evaluate", "sample", "plot"):
         cells[f"stage {stage}"] = measured(folder, sys.executable, f"stages/{stage}.py")
     (folder / "results/moby_rnn.npz").rename(folder / "m.npz")
-    train = "train", corpus, "-o", "new.npz", f"-Sepochs={epochs}"
+    train = "train", corpus, "-o", "new.npz", f"-Sepochs={epochs}", "-Salphabet=folded"
     cells["`train`, to its first checkpoint"] = measured(
         folder, *MOBY, *train, until=".checkpoints/*/tied.npz"
     )

@@ -53,7 +53,7 @@ def _loss(cell: str, w: Weights, ids: Any, state: Any) -> tuple[Any, Any]:
     return optax.softmax_cross_entropy_with_integer_labels(scores, ids[1:]).mean(), state
 
 
-class JaxPeer:
+class JaxRival:
     def __init__(self, cell: str, weights: Weights) -> None:
         self.cell, self.w = cell, {name: jnp.array(array) for name, array in weights.items()}
         self.gradient = jax.value_and_grad(partial(_loss, cell), has_aux=True)

@@ -67,7 +67,7 @@ class Recurrent(nn.Module):
         return self.out(outputs), state
 
 
-class TorchPeer:
+class TorchRival:
     def __init__(self, cell: str, weights: Weights) -> None:
         self.model = Rbm(weights) if cell == "rbm" else Recurrent(cell, weights)
 
@@ -83,7 +83,7 @@ class TorchPeer:
             got = self.model.get_parameter(name).grad
             np.testing.assert_allclose(got, expected, atol=1e-4, rtol=1e-2, err_msg=name)
 
-    def trainer(self, ids: np.ndarray) -> Callable[[int], None]:
+    def trainer(self, ids: np.ndarray, bfloat16: bool = False) -> Callable[[int], None]:
         trained = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         adam, window = torch.optim.Adam(trained, 0.003, fused=True), torch.tensor(ids)
         start = {name: value.clone() for name, value in self.model.state_dict().items()}
@@ -93,7 +93,8 @@ class TorchPeer:
             state = None
             for _ in range(steps):
                 adam.zero_grad()
-                loss, state = self.loss(window, state)
+                with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+                    loss, state = self.loss(window, state)
                 loss.backward()
                 adam.step()
 
