@@ -30,9 +30,9 @@ def _floats(x: Any) -> np.ndarray:
 
 def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a @ b, for (..., K) by (K, M), or for stacks (S, N, K) by (S or 1, K, M)."""
+    shape = (*a.shape[:-1], b.shape[-1])
     if b.ndim == 2:
-        rows = a if a.ndim == 2 else a.reshape(-1, a.shape[-1])
-        return matmul(rows[None], b[None]).reshape(*a.shape[:-1], b.shape[1])
+        a, b = (a if a.ndim == 2 else a.reshape(-1, a.shape[-1]))[None], b[None]
     if not (a.ndim == b.ndim == 3 and a.shape[2] == b.shape[1] > 0 and len(b) in (1, len(a))):
         raise ValueError(f"cannot multiply {a.shape} by {b.shape}")
     out, room = np.empty((*a.shape[:2], b.shape[2]), np.float32), vars(_own)
@@ -45,7 +45,7 @@ def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             room["panels"] = panels_for((b.shape[1], _COLUMNS))
         turned = not b.flags.c_contiguous
         _products(out, _floats(a), _floats(b.mT if turned else b), turned, room["panels"])
-    return out
+    return out.reshape(shape)
 
 
 @kernel

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+from moby_rnn.models.network import size_of
 from moby_rnn.models.rbm.model import Rbm, RbmShape
 from moby_rnn.recipes.job import Job
 from moby_rnn.recipes.registry import register
@@ -75,7 +76,9 @@ def _plans(job: Job, shape: RbmShape, positions: int) -> tuple[Plan, Plan]:
         epochs, rate = tied.epochs, given(block.untied_learning_rate, 0.36 * tied.learning_rate)
         whole = job.plan_for(replace(shape, positions=positions))
         untied = replace(whole, learning_rate=rate, muon_rate=0.43 * tied.muon_rate)
-        if block.epochs == "auto":
+        if block.epochs == "auto" and chars > 3 * positions * size_of(
+            Rbm.layout(shape)
+        ):  # text enough
             tied = replace(tied, epochs=epochs / 3, steps=-(-tied.steps // 3))
     else:
         epochs, rate = tied.epochs / 25, given(block.untied_learning_rate, 0.00003)
@@ -114,7 +117,8 @@ def stack_rbm(job: Job) -> Rbm:
     if differences:
         stack.flat += differences.flat
     reports = max(2, round(REPORTS * untied.epochs / (untied.epochs + plan.epochs)))
-    job.descend(stack, untied, "untied", reports=reports, trained_already=True, must_move=True)
+    moves = not shape.word_ends  # on a short text, words can do worse than the tied RBM
+    job.descend(stack, untied, "untied", reports=reports, trained_already=True, must_move=moves)
     return stack.recast(positions=positions, centred=False)
 
 

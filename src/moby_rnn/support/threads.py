@@ -1,4 +1,4 @@
-"""One pool of threads for the whole package, with BLAS held to one thread inside it.
+"""One pool of threads for the whole package.
 
 Work is always cut into parts by its size, never by the number of threads, and the parts are
 combined in order. So the number of threads changes the time and nothing else.
@@ -6,9 +6,8 @@ combined in order. So the number of threads changes the time and nothing else.
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -70,17 +69,3 @@ def split(size: int, parts: int) -> list[slice]:
     """Cut range(size) into nearly equal, non-empty slices."""
     parts = max(1, min(parts, size))
     return [slice(size * n // parts, size * (n + 1) // parts) for n in range(parts)]
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread: its own threads would fight ours and reorder its sums."""
-    with _blas().limit(limits=1, user_api="blas"):
-        yield

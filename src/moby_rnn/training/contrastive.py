@@ -81,12 +81,14 @@ class ContrastiveDivergence(Learner):
         fresh, position = sigmoid(w["fresh"]), np.arange(self.depth) % len(w["W"])
         h0 = w["U"][position[:, None], seen % self.network.symbols]
         h0[seen == self.network.symbols] = 0
-        c0, ended = np.empty_like(h0), seen == self.alphabet.restart
-        c0[0] = fresh
+        h0 += w["b_h"][position, None]
+        c0 = np.empty_like(h0)
         for t, p in enumerate(position):
-            h0[t] = c0[t + 1 : t + 2] = sigmoid(matmul(c0[t], w["W"][p]) + h0[t] + w["b_h"][p])
-            if self.alphabet.lines:
-                c0[t + 1 : t + 2, ended[t]] = fresh
+            c0[t] = h0[t - 1] if t else fresh
+            if t and self.alphabet.lines:
+                c0[t, seen[t - 1] == self.alphabet.restart] = fresh
+            h0[t] += matmul(c0[t], w["W"][p])
+            h0[t] = sigmoid(h0[t])
         return c0, h0
 
     def update(self, step: int) -> float:

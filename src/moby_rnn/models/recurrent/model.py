@@ -91,7 +91,8 @@ class Recurrent(CompiledNetwork):
 
     def loaded(self, inputs: np.ndarray, state: State, steps: int) -> tuple[Any, Any]:
         weights, tape = super().loaded(inputs, state, steps)
-        tape.keep.fill(1)
+        if self.dropout:
+            tape.keep.fill(1)
         return weights, tape
 
     def rehearse(self, inputs: np.ndarray, state: State, rng: np.random.Generator) -> Any:
