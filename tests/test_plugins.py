@@ -1,5 +1,6 @@
 """The registry, the examples, and the check that authors of plug-ins run."""
 
+import re
 import sys
 
 import numpy as np
@@ -58,6 +59,12 @@ def test_the_transformer_passes_the_check_and_learns():
     model = moby_rnn.train(TEXT, **small("transformer", context_size=16, batch_size=16, epochs=4))
     figures = moby_rnn.evaluate(model, TEXT)
     assert figures["bits_per_char"] < figures["unigram_bits_per_char"] - 0.3
+
+
+def test_the_manuals_model_passes_its_check():
+    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert recipes.RECIPES["bigram"].plugin == "notebook"
 
 
 class WrongGradient(Plain):
