@@ -16,6 +16,7 @@ from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.text.corpus import Passage, blocks_of
 
 WINDOW = 2**18  # characters that are shared out among stretches
+_ONE_TEXT = np.empty(0, np.int64)  # the last text needs no end
 
 Verdict = tuple[np.ndarray, State]  # a score (T, B, V) for each symbol, and the new state
 Judge = Callable[[np.ndarray, np.ndarray, State, int], Verdict]  # of inputs, ids, state and offset
@@ -155,11 +156,13 @@ def looked_up(
     first: int,
     state: State,
     ids: np.ndarray,
-    ends: np.ndarray | None = None,
+    ends: np.ndarray = _ONE_TEXT,
 ) -> tuple[Scores, State]:
-    """Score texts that each follow the input `first`. Also return the last one's state."""
+    """Score texts that each follow the input `first`. Also return the last one's state.
+
+    Numba types a plain tuple sooner than a named one, which shows on a short text.
+    """
     out = Scores.empty(ids)
-    ends = np.array([len(ids)]) if ends is None else ends
     x = -1 if first == ngram.symbols else first
-    node = look_up(ngram.lookup, state[0].item(), x, alphabet.restart, ends, tuple(out))
+    node = look_up(tuple(ngram.lookup), state[0].item(), x, alphabet.restart, ends, tuple(out))
     return out, (np.array([node]),)

@@ -13,7 +13,7 @@ from moby_rnn.scoring.scorer import Scores, Tally
 from moby_rnn.support import threads
 from moby_rnn.support.errors import MobyError
 
-_GROUP_LINES, _GROUP_CHARS = 4096, 2**17  # scored at once
+_GROUP_LINES, _GROUP_CHARS = 4096, 2**16  # scored at once
 _ERASED_BITS = 8  # to spell out a character that folding erased
 Terms = Callable[[Scores], list[np.ndarray]]
 Figures = dict[str, Any]

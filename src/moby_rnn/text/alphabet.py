@@ -1,5 +1,6 @@
 """The symbols of a model, and the rule that turns any tidy text into their ids."""
 
+import codecs
 import re
 import string
 import unicodedata
@@ -25,7 +26,7 @@ _SPACES, _LINE_ENDS = re.compile("  +"), re.compile("\n\n+")
 
 
 def code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), _CODE)
+    return np.frombuffer(codecs.utf_32_le_encode(text, "surrogatepass")[0], _CODE)
 
 
 def _upper(text: str) -> str:

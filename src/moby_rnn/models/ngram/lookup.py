@@ -63,7 +63,7 @@ def _tabulate(ngrams: np.ndarray, contexts: np.ndarray, trie: Any, symbols: int)
 @inline
 def _find(ngrams: np.ndarray, contexts: np.ndarray, node: int, x: int) -> tuple[np.float32, int]:
     """p(x | node), and the context after x. Unsigned indices spare a test for negative ones."""
-    at, misses, one = np.uint64(node), 0, np.uint64(1)
+    at, misses, backoff, one = np.uint64(node), 0, np.float32(1), np.uint64(1)
     while True:
         low, count = np.uint64(contexts[at].first), np.uint64(contexts[at].count)
         while count > one:  # bisect by a mask, since no processor could foresee the branch
@@ -74,9 +74,9 @@ def _find(ngrams: np.ndarray, contexts: np.ndarray, node: int, x: int) -> tuple[
             break
         if at == 0:
             return contexts[node].floor, 0
-        at, misses = np.uint64(contexts[at].shorter), misses + 1
-    p = ngrams[low].p
-    for back in range(misses - 1, -1, -1):
+        backoff, at, misses = contexts[at].backoff, np.uint64(contexts[at].shorter), misses + 1
+    p = ngrams[low].p * backoff
+    for back in range(misses - 2, -1, -1):  # the longer contexts that missed, which are rare
         missed = node
         for _ in range(back):
             missed = contexts[missed].shorter
@@ -86,7 +86,7 @@ def _find(ngrams: np.ndarray, contexts: np.ndarray, node: int, x: int) -> tuple[
 
 @kernel
 def look_up(
-    lookup: Lookup,
+    lookup: tuple[np.ndarray, np.ndarray, int, int],
     node: int,
     x: int,
     restart: int,
@@ -110,12 +110,15 @@ def look_up(
             nodes[end] = ~opening
     part = max(_SHORTEST, -(-size // _STREAMS))
     for t in range(min(part + order, size)):
-        for n in range(t, min(size, t + _STREAMS * part), part):
-            log_probs[n], after = _find(
-                ngrams, contexts, max(nodes[n], ~nodes[n]), np.int64(ids[n])
+        for k in range(_STREAMS):
+            at, following = np.uint64(t + k * part), np.uint64(t + k * part + 1)
+            if at >= size:
+                break
+            log_probs[at], after = _find(
+                ngrams, contexts, max(nodes[at], ~nodes[at]), np.int64(ids[at])
             )
-            if n + 1 < size and nodes[n + 1] >= 0:
-                nodes[n + 1] = fresh if ids[n] == restart else after
+            if following < size and nodes[following] >= 0:
+                nodes[following] = fresh if ids[at] == restart else after
     for n in range(size):
         node = max(nodes[n], ~nodes[n])
         guesses[n], floors[n] = contexts[node].likeliest, contexts[node].floor
