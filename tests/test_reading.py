@@ -177,15 +177,30 @@ def test_only_the_book_is_read(mark, save, tmp_path, caplog):
     assert text_of(whole, trim=False) == whole
 
 
-def test_a_book_is_found_wherever_blocks_are_cut(rng):
-    start, end = (f"*** {word} OF THE PROJECT GUTENBERG EBOOK ***\n" for word in ("START", "END"))
-    for own, repeats in rng.integers(1, 6000, (40, 2)):
-        before, size = BOOK * own, rng.integers(1, 3000)
-        text = before + start + BOOK * repeats + end + "Licence\n" * 3000
-        blocks = (text[at : at + size] for at in range(0, len(text), size))
-        kept = list(gutenberg.books(blocks, Counter()))
-        assert "".join(kept) == before * (len(before) > gutenberg.LONGEST_HEADER) + BOOK * repeats
-        assert max(map(len, kept)) < 2 * gutenberg.LONGEST_HEADER
+START, END = (f"*** {word} OF THE PROJECT GUTENBERG EBOOK ***\n" for word in ("START", "END"))
+HEADER = "The Project Gutenberg eBook of Tides\n" + "Release date: soon\n" * 200 + START
+LICENCE = END + "Terms\n" * 3000 + "Subscribe to hear about new\neBooks.\n\n"
+
+
+def test_books_and_the_text_between_them_are_found_wherever_blocks_are_cut(rng):
+    for _ in range(30):
+        sizes, size = (2 ** rng.uniform(0, 13, 5)).astype(int), rng.integers(100, 50_000)
+        parts = [f"{number}{BOOK}" * count for number, count in enumerate(sizes)]
+        text = f"{{}}{HEADER}{{}}{LICENCE}{{}}{HEADER}{{}}{LICENCE}{{}}".format(*parts)
+        notes, blocks = Counter(), (text[at : at + size] for at in range(0, len(text), size))
+        kept = list(gutenberg.books(blocks, notes))
+        assert "".join(kept) == "".join(parts)
+        assert notes.total() == 2 * len(HEADER + LICENCE)
+        assert max(map(len, kept)) < 4 * gutenberg.LONGEST + size
+
+
+def test_a_users_own_text_is_not_taken_for_a_header_or_a_licence():
+    own = BOOK * 200
+    for text in (own + START + BOOK + END + own, BOOK + END + BOOK):  # which only quote the marks
+        assert text_of(text) == text
+    assert text_of(START + BOOK + END + own) == BOOK + own
+    assert text_of(START + BOOK + END + "Licence\n" * 3000) == BOOK
+    assert text_of(BOOK + LICENCE) == BOOK
 
 
 def table(delimiter=",", **options):
@@ -259,11 +274,12 @@ def test_a_live_pipe_gives_each_line_as_it_comes():
 
 def test_file_names_are_told_from_short_texts(save, tmp_path, monkeypatch):
     save("sea/README", "a")
+    save("Makefile", "a")
     monkeypatch.chdir(tmp_path)
     for name in ("my_boook.txt", "sea/README", "sea/", "./my book.txt", r"C:\My books\a.csv.gz"):
         with pytest.raises(MobyError, match=r"pathlib\.Path"):
             refuse_file_name(name)
-    for text in ("sea", "and/or", "example.com", "See notes.txt", "Mr. X.", "3.14", "", "..."):
+    for text in ("sea", "Makefile", "and/or", "example.com", "See notes.txt", "Mr. X.", "3.14", "", "..."):
         refuse_file_name(text)
     for name in ("sea", "data/bokos", "my book.txt", "main.rs"):
         with pytest.raises(MobyError, match=r"pathlib\.Path"):

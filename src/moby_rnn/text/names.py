@@ -17,7 +17,8 @@ def could_be_name(text: str) -> bool:
 def refuse_file_name(text: str, *, corpus: bool = False) -> None:
     """Refuse a string that names a file, or looks as if it was meant to.
 
-    A single word is a fair text to score, but no `corpus` is one short line shaped like a path.
+    A single word is a fair text to score, even if a file has that name. But no `corpus` is one
+    short line shaped like a path.
     """
     if not could_be_name(text) or not text.strip("./\\ "):
         return
@@ -25,8 +26,8 @@ def refuse_file_name(text: str, *, corpus: bool = False) -> None:
     if corpus:
         named = os.path.exists(text) or _ANY_PATH.fullmatch(text)
     else:
-        folder = os.path.isdir(text) and os.path.dirname(text)
-        named = os.path.isfile(text) or folder or (_FILE.fullmatch(text) and "://" not in text)
+        exists = _ANY_PATH.fullmatch(text) and os.path.exists(text)
+        named = exists or (_FILE.fullmatch(text) and "://" not in text)
     if named:
         raise MobyError(
             f"{text!r} looks like the name of a file: pass pathlib.Path({text!r}) to read the "
