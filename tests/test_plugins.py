@@ -90,6 +90,11 @@ class DropsItsState(Plain):
         return super().predict(inputs, state)[0], state
 
 
+class ForgetsInTraining(Plain):
+    def backpropagate(self, inputs, targets, state, gradient, rng):
+        return super().backpropagate(inputs, targets, state, gradient, rng)[0], state
+
+
 class KeepsASecret(Plain):
     tilt = 0
 
@@ -109,6 +114,7 @@ class KeepsASecret(Plain):
         (Unnormalised, "sum to 1"),
         (SeesAhead, "later input"),
         (DropsItsState, "in pieces"),
+        (ForgetsInTraining, "carry the state"),
         (KeepsASecret, "saved and loaded"),
     ],
 )

@@ -29,7 +29,10 @@ def check(name: str, **settings: Any) -> None:
     inputs[0] = inputs[_CUT + 2, 0] = predictor.start
     _check_predictions(predictor, copy, inputs)
     if isinstance(copy, Network):  # the copy has no dropout
+        _check_carrying(copy, inputs, targets, rng)
         _check_gradient(copy, inputs, targets, rng)
+        inputs[::2] = predictor.start  # so often that a gradient which crosses it shows
+        _check_gradient(copy, inputs, targets, rng, " when `start` comes mid-window")
 
 
 def _expect(got: Any, wanted: Any, fault: str, tolerance: float = 1e-4) -> None:
@@ -55,8 +58,24 @@ def _check_predictions(model: Predictor, saved: Predictor, inputs: np.ndarray) -
     _expect(read(inputs, saved), whole, "the model predicts otherwise once saved and loaded")
 
 
-def _check_gradient(
+def _check_carrying(
     model: Network, inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Training hands the state from one window to the next."""
+    model.refresh(learning=True)
+    gradient, fresh = model.views(np.zeros_like(model.flat)), model.new_state(_STREAMS)
+    whole = model.backpropagate(inputs, targets, fresh, gradient, rng)[0]
+    first, state = model.backpropagate(inputs[:_CUT], targets[:_CUT], fresh, gradient, rng)
+    second = model.backpropagate(inputs[_CUT:], targets[_CUT:], state, gradient, rng)[0]
+    _expect(first + second, whole, "backpropagate does not carry the state between windows")
+
+
+def _check_gradient(
+    model: Network,
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    rng: np.random.Generator,
+    where: str = "",
 ) -> None:
     """By central differences along a direction with large slopes, since float32 is coarse."""
 
@@ -78,6 +97,6 @@ def _check_gradient(
                 for n in (2, 1)
             )
             tolerance = 0.03 * abs(near) + abs(far - near) + 1e-4  # the second is for curvature
-            fault = f"the gradient of {name} differs from finite differences"
+            fault = f"the gradient of {name} differs from finite differences{where}"
             _expect(np.sum(gradient[name] * nudge), near, fault, tolerance)
         weights[:] = kept
