@@ -258,6 +258,24 @@ def test_an_ambiguous_table_is_refused(name, data, column, message, save):
         text_of(save(name, data), column=column)
 
 
+@pytest.mark.parametrize("column", [None, "text"])
+@pytest.mark.parametrize(("name", "mark"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_a_table_with_pandas_unnamed_index(name, mark, column, save):
+    path = save(name, ",text\n0,the sea\n1,a whale\n".replace(",", mark))
+    assert text_of(path, column=column) == "the sea\na whale\n"
+
+
+def test_stray_quotes_join_no_rows_and_empty_cells_keep_their_place_for_scoring(save):
+    path = save("a.tsv", 'id\ttext\n1\t"Ahoy\n2\t\n3\tthere"\n')
+    assert text_of(path, column="text") == '"Ahoy\nthere"\n'
+    assert text_of(path, column="text", trim=False) == '"Ahoy\n\nthere"\n'
+
+
+def test_a_binary_file_of_an_unknown_kind_is_called_binary(save):
+    with pytest.raises(MobyError, match="is binary"):
+        text_of(save("a.unknown", b"PAR1\x99\0"))
+
+
 def test_a_list_of_strings():
     assert text_of(["a\r\n", "b\nc", "d"], lines=True) == "a\nb c\nd\n"
     for source, message in (([1], "item 0 is int"), (b"abc", "is bytes"), (None, "is NoneType")):
@@ -279,7 +297,17 @@ def test_file_names_are_told_from_short_texts(save, tmp_path, monkeypatch):
     for name in ("my_boook.txt", "sea/README", "sea/", "./my book.txt", r"C:\My books\a.csv.gz"):
         with pytest.raises(MobyError, match=r"pathlib\.Path"):
             refuse_file_name(name)
-    for text in ("sea", "Makefile", "and/or", "example.com", "See notes.txt", "Mr. X.", "3.14", "", "..."):
+    for text in (
+        "sea",
+        "Makefile",
+        "and/or",
+        "example.com",
+        "See notes.txt",
+        "Mr. X.",
+        "3.14",
+        "",
+        "...",
+    ):
         refuse_file_name(text)
     for name in ("sea", "data/bokos", "my book.txt", "main.rs"):
         with pytest.raises(MobyError, match=r"pathlib\.Path"):

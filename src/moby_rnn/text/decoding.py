@@ -17,6 +17,7 @@ from moby_rnn.support.errors import MobyError
 BLOCK = 1 << 20
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _PACKED = b"\x1f\x8b", b"BZh", b"\xfd7zXZ"  # how those start, in a pipe or under another name
+_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _ARCHIVES = ".zip", ".tar", ".tgz", ".7z", ".rar", ".zst"
 
 
@@ -51,6 +52,8 @@ def decode(
             text = decoder.decode(data, final=not data)
         except UnicodeError as error:
             _refuse_binary(name, data)
+            if encoding == "utf-8" and b"\0" in data and not data.startswith(_WIDE_MARKS):
+                raise _has_nul(name, start + data.find(0), encoding) from None
             # The decoder's offsets count the bytes that it held back from the block before.
             offset = end - len(getattr(error, "object", data)) + getattr(error, "start", 0)
             raise MobyError(
@@ -60,10 +63,7 @@ def decode(
             ) from None
         if "\0" in text:
             _refuse_binary(name, data)
-            raise MobyError(
-                f"{name} has a NUL at byte offset {start + data.find(0)}, so it is binary or not "
-                f"{encoding}: use a plain text file, or set encoding, for example to utf-16-le"
-            )
+            raise _has_nul(name, start + data.find(0), encoding)
         if errors == "replace":
             notes["bad characters read as U+FFFD"] += text.count("\ufffd")
         yield text
@@ -71,12 +71,19 @@ def decode(
             return
 
 
+def _has_nul(name: str, offset: int, encoding: str) -> MobyError:
+    return MobyError(
+        f"{name} has a NUL at byte offset {offset}, so it is binary or not {encoding}: use a plain "
+        "text file, or set encoding, for example to utf-16-le"
+    )
+
+
 def _refuse_binary(name: str, data: bytes) -> None:
     """Once decoding has failed, give the real cure for a file that no encoding can help."""
     if data.startswith(_PACKED):
         raise MobyError(f"{name} is compressed: unpack it first")
     kind = mimetypes.guess_type(name)[0] or ""
-    marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    marked = data.startswith(_WIDE_MARKS)
     if b"\0" in data and not marked and kind and not kind.startswith("text/"):
         raise MobyError(f"{name} is not text but {kind}: use plain text files")
 

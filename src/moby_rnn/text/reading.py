@@ -32,7 +32,7 @@ class Reader:
     include: str | None = None
     column: str | None = None
     lines: bool = False
-    trim: bool = True  # whether to leave out Project Gutenberg's header and licence
+    trim: bool = True  # whether to leave out empty cells, and Project Gutenberg's own text
     files: int = 0
     notes: Counter[str] = field(default_factory=Counter)
 
@@ -95,8 +95,16 @@ class Reader:
 
     def _content(self, blocks: Iterator[str], name: str) -> Iterator[str]:
         if self.column or name.lower().endswith(tables.SUFFIXES):
-            return self._items(tables.cells(_lines(blocks), name, self.column, self.notes))
+            cells = tables.cells(_lines(blocks), name, self.column, self.notes)
+            return self._items(self._filled(cells) if self.trim else cells)
         return gutenberg.books(blocks, self.notes) if self.trim else blocks
+
+    def _filled(self, cells: Iterable[str]) -> Iterator[str]:
+        for cell in cells:
+            if cell:
+                yield cell
+            else:
+                self.notes["rows with no text"] += 1
 
     def _items(self, items: Iterable[Any]) -> Iterator[str]:
         """End each item with a line end. In a list, it can have no other."""

@@ -33,11 +33,7 @@ def cells(
         return
     suffix = PurePath(name).suffix.lower()
     is_json = suffix in _JSON or (suffix not in SUFFIXES and first[0] in "{[")
-    for cell in (_json_cells if is_json else _csv_cells)(head, lines, name, column, notes):
-        if cell:
-            yield cell
-        else:
-            notes["rows with no text"] += 1
+    yield from (_json_cells if is_json else _csv_cells)(head, lines, name, column, notes)
 
 
 def _pick(names: list[str], name: str, column: str | None) -> str:
@@ -115,7 +111,7 @@ def _csv_cells(
                 raise csv.Error(f"the header has {len(names)} cells and this row {len(row)}")
             line = rows.line_num
             if any(map(str.strip, row)) and (row != names or len(names) == 1):
-                notes[f"rows of column {key!r}"] += 1
+                notes[f"rows under the header {key!r}"] += 1
                 yield row[index] if index < len(row) else ""
     except csv.Error as error:
         raise MobyError(
@@ -138,8 +134,10 @@ def _layout(head: list[str], column: str | None) -> _Layout:
         width = Counter(len(row) for row in rows if any(row)).most_common(1) or [(0, 0)]
         for above, row in enumerate(rows[:_TITLE_ROWS]):
             filled = sum(map(bool, map(str.strip, row)))
-            if filled > 1:
-                rank = bool(column and _matching(row, column)), len(row) == width[0][0]
+            named = bool(column and _matching(row, column))
+            indexed = not above and len(row) == 2 and not row[0]  # pandas leaves its index unnamed
+            if filled > 1 or (filled and len(row) > 1 and (named or indexed)):
+                rank = named, len(row) == width[0][0], filled > 1 or indexed
                 spaced = all(cell.startswith(" ") for cell in row[1:])  # typed as "a, b"
                 names = [cell.lstrip(" ") for cell in row] if spaced else row
                 layouts.append(
@@ -148,18 +146,19 @@ def _layout(head: list[str], column: str | None) -> _Layout:
     above = next(n for n, line in enumerate(head) if line.strip())
     names = next(csv.reader(head[above:], delimiter=_ALONE))
     alone = _Layout({"delimiter": _ALONE}, above, names)
-    rank, best = max(
-        layouts, key=lambda pair: (pair[0], -pair[1].above), default=((False, False), alone)
+    (named, wide, _), best = max(
+        layouts, key=lambda pair: (pair[0], -pair[1].above), default=((False,) * 3, alone)
     )
-    if not rank[0] and column and _matching(names, column):
+    if not named and column and _matching(names, column):
         return alone
-    return best if any(rank) or best.above == above else alone
+    return best if named or wide or best.above == above else alone
 
 
 def _is_quoted(head: list[str]) -> bool:
     """Whether tab-separated lines follow CSV's rules for quotes. Many hold quotes as plain text."""
     try:
-        list(csv.reader(head, delimiter="\t", strict=True))
+        rows = list(csv.reader(head, delimiter="\t", strict=True))
     except csv.Error as error:
         return len(head) == _HEAD and "end of data" in str(error)
-    return True
+    # Two stray quotes would join lines that are each a whole row.
+    return len(rows) == len(head) or len({line.count("\t") for line in head if line.strip()}) > 1
