@@ -2,10 +2,12 @@
 
 import csv
 import io
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from moby_rnn.plots.style import (
@@ -51,7 +53,9 @@ def curves_csv(history: History) -> str:
 def _curve(axes: Axes, history: History, key: str, label: str, colour: str) -> None:
     points = [(row["chars"], row[key]) for row in history if key in row]
     if points:
-        axes.plot(*zip(*points, strict=True), "o-", markersize=3, label=label, color=colour)
+        axes.plot(*zip(*points, strict=True), "o", markersize=3, label=label, color=colour)
+        # Separate segments: how Agg joins two that are in line depends on the processor's rounding.
+        axes.add_collection(LineCollection(list(pairwise(points)), colors=colour))
 
 
 def _finish_curves(axes: Axes, history: History) -> None:

@@ -127,8 +127,13 @@ def write_json(path: Path, value: Any) -> None:
 def write_arrays(path: Path, header: Any, arrays: Mapping[str, np.ndarray]) -> None:
     """Write an .npz, with the header as UTF-8 JSON in its array `header`."""
     encoded = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
-    with replacing(path) as stream:
-        np.savez(stream, allow_pickle=False, header=encoded, **arrays)
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, array in {"header": encoded, **arrays}.items():
+            # Not np.savez, whose ZIP64 headers differ between releases of Python.
+            member = zipfile.ZipInfo(f"{name}.npy")
+            member.file_size, member.create_system = array.nbytes, 3
+            with archive.open(member, "w") as part:
+                np.lib.format.write_array(part, array, allow_pickle=False)
 
 
 def read_arrays(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
