@@ -160,5 +160,5 @@ mix:
   patience: 8
   layers: 1
   dropout: auto
-  neural: lstm
-  order: 10
+  neural: lstm # or rnn, gru, rnn_rbm, none
+  order: 6

@@ -7,7 +7,6 @@ from test_recipes import interrupt
 
 import moby_rnn
 from moby_rnn import MobyError
-from moby_rnn.recipes import mix
 from moby_rnn.training import checkpoints
 from moby_rnn.training.backprop import Backprop
 
@@ -83,26 +82,6 @@ def test_the_test_split_has_no_effect_on_the_model(recipe, tmp_path):
     text = trained(recipe).normalise(TEXT).strip()
     other = moby_rnn.train(text[:-200] + "Z" * 200, **small(recipe))
     assert file_bytes(other, tmp_path) == file_bytes(trained(recipe), tmp_path)
-
-
-@pytest.mark.parametrize("test_fraction", [0, 0.05])
-def test_the_gate_is_fitted_on_text_that_is_neither_trained_on_nor_reported(
-    test_fraction, monkeypatch
-):
-    seen = {}
-    spied = (mix, "fit_gate", 3), (mix, "fit_ngram", 1), (Backprop, "__init__", 3)
-    for owner, name, position in spied:
-
-        def spy(*args, name=name, position=position, real=getattr(owner, name)):  # noqa: B008
-            seen.setdefault(name, args[position].astype(np.uint8).tobytes())
-            return real(*args)
-
-        monkeypatch.setattr(owner, name, spy)
-    model = moby_rnn.train(TEXT, **small("mix", test_fraction=test_fraction))
-    ids = model._trained.alphabet.encode(TEXT).tobytes()
-    start = ids.index(seen["fit_gate"])
-    assert max(len(seen["fit_ngram"]), len(seen["__init__"])) <= start
-    assert start + len(seen["fit_gate"]) <= 0.95 * len(ids)
 
 
 @pytest.mark.parametrize("recipe", ["stack_rbm", "stack_rbm_cd", "lstm", "min_char_rnn", "mix"])

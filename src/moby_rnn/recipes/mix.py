@@ -1,83 +1,119 @@
-"""The mix: a network and an n-gram, and then a gate, fitted on text that neither has trained on."""
+"""The mix. Its gate is fitted on stretches of the training text, each hidden from the experts.
+
+Counting is quick, so the gate first learns from many stretches, without the network. Then it meets
+the network on the end of the training text, the only stretch that the network does not train on.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from moby_rnn.kernels.arrays import normal
-from moby_rnn.models.mix.experts import EXPERTS, FEATURES, FITTED, Advice
+from moby_rnn.models.mix.contexts import views_of
+from moby_rnn.models.mix.experts import Advice
 from moby_rnn.models.mix.gate import Gate, gate_shapes
-from moby_rnn.models.mix.model import Mix
+from moby_rnn.models.mix.lessons import Lessons
+from moby_rnn.models.mix.model import Library, Mix
+from moby_rnn.models.mix.panel import LARGE_ALPHABET, Panel, panel_for
 from moby_rnn.models.ngram.kneser_ney import fit_ngram
-from moby_rnn.models.ngram.trie import Ngram
 from moby_rnn.models.recurrent.model import Recurrent
 from moby_rnn.recipes.job import Job
 from moby_rnn.recipes.recurrent import Layered
 from moby_rnn.recipes.registry import RECIPES, register
 from moby_rnn.scoring.scorer import windows
 from moby_rnn.settings import Order
+from moby_rnn.support.errors import MobyError
 from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.training.optimizers import Step, adam
 
-HIDDEN, BATCH, EPOCHS, RATE = 16, 256, 12, 0.005
-_MAX_FLOATS = 2**26  # of the experts' predictions, which are held for the whole fit
+HIDDEN, UNITS, BATCH, DECAY = 48, 16, 256, 0.1
+STRETCHES, LESSONS, MOST_END = 8, 130_000, 100_000
 
 
 @dataclass(frozen=True)
 class Mixed(Layered):
-    neural: Literal["rnn", "gru", "lstm", "rnn_rbm"] = "lstm"
-    order: Order = 10
+    neural: Literal["rnn", "gru", "lstm", "rnn_rbm", "none"] = "lstm"
+    order: Order = 6
+
+
+@dataclass
+class Course:
+    """The schooling of one gate."""
+
+    alphabet: Alphabet
+    order: int
+    panel: Panel
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        """At first the gate follows the first expert, and the mean of the counters."""
+        panel, units = self.panel, UNITS if len(self.alphabet) <= LARGE_ALPHABET else UNITS // 2
+        shapes = gate_shapes(panel, HIDDEN, units)
+        self.gate = gate = Gate._make(np.zeros(shape, np.float32) for shape in shapes)
+        for array in gate.G1, gate.gate_U:
+            array[:] = normal(array.shape, self.rng) * 0.1
+        gate.g2[0], gate.g2[panel.fitted : panel.experts] = 1, 1 / len(panel.counters)
+
+    def model(self, ids: np.ndarray, network: Recurrent | None) -> Mix:
+        alphabet = self.alphabet
+        library = Library(ids, alphabet.restart, views_of(alphabet.symbols))
+        return Mix(self.panel, network, fit_ngram(alphabet, ids, self.order), library, self.gate)
+
+    def lessons(
+        self, ids: np.ndarray, stretches: list[slice], network: Recurrent | None
+    ) -> Lessons:
+        """An eighth of each stretch is read frozen, which also teaches a text's opening."""
+        rows, done = sum(len(ids[stretch]) for stretch in stretches), 0
+        lessons = Lessons.empty(rows, self.panel, len(self.alphabet))
+        for stretch in stretches:
+            model = self.model(np.delete(ids, stretch), network)
+            parts = np.split(ids[stretch], [len(ids[stretch]) // 8])
+            for reader, part in zip((model.frozen(), model), parts, strict=True):
+                state = reader.new_state(1)
+                for inputs, targets in windows(self.alphabet, [part], model.rows_at_once):
+                    advice, log_probs, state = reader.consult(inputs, state)
+                    some, done = lessons.part(slice(done, done + len(inputs))), done + len(inputs)
+                    some.fill(advice, log_probs[:, 0], targets[:, 0], self.rng)
+            del model, reader  # before the next is built
+        return lessons
+
+    def teach(self, lessons: Lessons, epochs: int, rate: float) -> None:
+        rows, size = lessons.offsets.shape
+        moments = [np.zeros((2, array.size), np.float32) for array in self.gate]
+        targets, order = np.full(BATCH, size - 1, np.int32), self.rng.permutation(rows)
+        for n in range(steps := epochs * rows // BATCH):
+            batch = lessons.part(order.take(n * BATCH + np.arange(BATCH), mode="wrap"))
+            gradient = self.gate.gradient(Advice(*batch[:2]), targets, batch.offsets)
+            for array, d_array, (m, v) in zip(self.gate, gradient, moments, strict=True):
+                step = Step(rate * (1 - n / steps), DECAY * (array.ndim > 1), 1 / BATCH)
+                adam(array.ravel(), d_array.ravel(), m, v, step, n + 1)
+
+
+def spread(chars: int, wanted: int) -> list[slice]:
+    """Evenly spaced stretches of about so many characters in all, the last at the text's end."""
+    size = max(1, min(chars // STRETCHES, wanted))
+    count = min(STRETCHES, round(wanted / size), chars)
+    return [slice(end - size, end) for end in range(chars, 0, -(chars // count))[:count]]
 
 
 def mix(job: Job) -> Mix:
-    """The gate is fitted on validation text, unless that is what gets reported.
-
-    Then it takes the end of the training text, which the two parts do not see until it is fitted.
-    """
-    block, alphabet, ids, unseen = (
-        job.settings.block,
-        job.alphabet,
-        job.ids,
-        job.supervisor.validation.ids,
-    )
-    most = min(100_000, _MAX_FLOATS // (EXPERTS * len(alphabet)))
-    if not (job.has_test_split and len(unseen)):
-        ids, unseen = np.split(ids, [len(ids) - max(1, min(len(ids) // 40, most))])
-    counted, neural = fit_ngram(alphabet, ids, block.order), RECIPES[block.neural]
-    network = neural.fit(replace(job, recipe=neural, ids=ids))
-    model = fit_gate(network, counted, alphabet, unseen[:most].astype(np.int32), job.rng)  # type: ignore[arg-type]
-    if ids is not job.ids:
-        model.ngram = fit_ngram(alphabet, job.ids, block.order)
-    return model
-
-
-def fit_gate(
-    neural: Recurrent, ngram: Ngram, alphabet: Alphabet, ids: np.ndarray, rng: np.random.Generator
-) -> Mix:
-    """Start from a fixed 0.7 : 0.3, and move away as far as the amount of text allows."""
-    gate = Gate._make(np.zeros(shape, np.float32) for shape in gate_shapes(HIDDEN).values())
-    gate.G1[:] = normal(gate.G1.shape, rng) * 0.3
-    gate.g2[[0, FITTED - 1]] = 0.7, 0.3
-    model = Mix(neural, ngram, gate)
-
-    experts = np.empty((len(ids), EXPERTS, len(alphabet)), np.float32)
-    features, state, done = np.empty((len(ids), FEATURES), np.float32), model.new_state(1), 0
-    for inputs, _ in windows(alphabet, [ids]):
-        piece, done = slice(done, done + len(inputs)), done + len(inputs)
-        (experts[piece], features[piece]), _, state = model.consult(inputs, state)
-
-    moments = [np.zeros((2, array.size), np.float32) for array in gate]
-    steps = EPOCHS * len(ids) // BATCH
-    for n in range(steps):
-        rows, step = (
-            rng.integers(len(ids), size=BATCH),
-            Step(RATE * (1 - n / steps), 0.0, 1 / BATCH),
+    block, alphabet, ids = job.settings.block, job.alphabet, job.ids
+    thrift = 1 if len(alphabet) <= LARGE_ALPHABET else 3
+    end = slice(-max(1, min(len(ids) // 32, MOST_END // thrift)), None)
+    network: Any = None
+    if block.neural != "none":
+        neural = RECIPES[block.neural]
+        network = neural.fit(replace(job, recipe=neural, ids=ids[: end.start]))
+    elif job.parent:
+        raise MobyError(
+            "a mix with no network cannot continue from init_from: fit it on all the text"
         )
-        gradient = gate.gradient(Advice(experts[rows], features[rows]), ids[rows])
-        for array, d_array, (m, v) in zip(gate, gradient, moments, strict=True):
-            adam(array.ravel(), d_array.ravel(), m, v, step, n + 1)
-    return model
+    course = Course(alphabet, block.order, panel_for(len(alphabet)), job.rng)
+    course.teach(course.lessons(ids, spread(len(ids), LESSONS // thrift), None), 4, 0.004)
+    if network:
+        course.teach(course.lessons(ids, [end], network), 4, 0.001)
+    return course.model(ids, network)
 
 
 register("mix", Mix, block=Mixed, fit=mix, shaped_by=("layers", "neural"))

@@ -1,87 +1,175 @@
-"""A neural model, an n-gram and counts of the recent text, combined by a gate."""
+"""A network, an n-gram, and counts in the training text and the text being read, under a gate."""
 
 import threading
-from typing import Any, Self
+from dataclasses import asdict
+from typing import Any, NamedTuple, Self
 
+import msgspec
 import numpy as np
 
-from moby_rnn.kernels.arrays import log_softmax
-from moby_rnn.models.base import Arrays, Offset, State, Storable
-from moby_rnn.models.compiled import run_forward
-from moby_rnn.models.mix.experts import EXPERTS, FEATURES, FITTED, NGRAM_LENGTHS, Advice, assess
+from moby_rnn.kernels.arrays import log, log_softmax
+from moby_rnn.models.base import Arrays, Offset, Predictor, State, Storable, select
+from moby_rnn.models.mix import recency
+from moby_rnn.models.mix.contexts import SHAPE, SHAPES, VIEWS, views_of
+from moby_rnn.models.mix.experts import Advice, assess
 from moby_rnn.models.mix.gate import Gate, gate_shapes
-from moby_rnn.models.mix.recency import Recent, count_recent
+from moby_rnn.models.mix.panel import UNLISTED, Panel
+from moby_rnn.models.mix.tables import Tables
 from moby_rnn.models.ngram.trie import Ngram, distributions
 from moby_rnn.models.recurrent.model import Recurrent
 from moby_rnn.support import threads
 
-_SCORES_PER_TASK = 20_000
+MOST_TEXT = 6_000_000  # characters of training text that the counters know: the latest
+_FLOATS_AT_ONCE, _FLOATS_PER_TASK = 2**21, 2**17  # of the experts' scores
+
+
+class Library(NamedTuple):
+    """The training text, as the counters know it."""
+
+    text: np.ndarray
+    restart: int  # the alphabet's
+    views: np.ndarray
 
 
 class Mix(Storable):
+    """The state is the latest inputs, the n-gram's state, and the network's if there is one."""
+
     kind = "mix"
 
-    def __init__(self, neural: Recurrent, ngram: Ngram, gate: Gate) -> None:
-        self.neural, self.ngram, self.gate = neural, ngram, gate
-        self.symbols, self.network = neural.symbols, neural
-        self._own = threading.local()  # the experts' memory: fresh pages cost more than their work
+    def __init__(
+        self, panel: Panel, neural: Recurrent | None, ngram: Ngram, library: Library, gate: Gate
+    ) -> None:
+        self.panel, self.neural, self.ngram, self.gate = panel, neural, ngram, gate
+        self.library = library._replace(text=library.text[-MOST_TEXT:])
+        self.symbols, self.network, self.counters = ngram.symbols, neural, panel.records()
+        self.tables = Tables.of(*self.library[:2], self.counters, library.views)
+        self._priors = self.counters["prior"].astype(np.float32)
+        self._shapes = np.minimum(library.views[SHAPE], SHAPES)[:, None] == np.arange(SHAPES) + 1
+        self._own = threading.local()  # memory: fresh pages cost more than the work done in them
+
+    def frozen(self) -> Self:
+        """The same model, but for counting nothing in the text that it reads."""
+        other = object.__new__(type(self))  # it shares the tables, which a copy would build again
+        vars(other).update(vars(self), counters=self.counters.copy(), _own=threading.local())
+        other.counters["window"] = 0
+        return other
+
+    def for_sharp_draws(self) -> Self:
+        """The model to draw from when draws favour the likeliest symbols.
+
+        Counting such output makes it likelier still, until it is all one phrase. Files that list no
+        experts do count it, since a saved model and a seed keep their text.
+        """
+        return self if self.panel == UNLISTED else self.frozen()
 
     @property
     def parameters(self) -> int:
-        gate = self.gate.G1.size + self.gate.G2.size
-        return self.neural.parameters + self.ngram.parameters + gate
+        network = self.neural.parameters if self.neural else 0
+        counts = int(self.tables.starts[:, -1].sum())
+        return network + self.ngram.parameters + counts + self.gate.G1.size + self.gate.G2.size
+
+    @property
+    def has_hidden(self) -> bool:
+        return self.neural is not None
 
     def new_state(self, streams: int, offset: Offset = 0) -> State:
-        history = np.empty((streams, 0), np.int32)
-        return *self.neural.new_state(streams), *self.ngram.new_state(streams), history
+        network = self.neural.new_state(streams) if self.neural else ()
+        return np.empty((streams, 0), np.uint16), *self.ngram.new_state(streams), *network
+
+    @property
+    def rows_at_once(self) -> int:
+        return max(1, _FLOATS_AT_ONCE // (self.panel.experts * self.symbols))
 
     def consult(self, inputs: np.ndarray, state: State) -> tuple[Advice, np.ndarray, State]:
         """Return the advice, which the next call overwrites, with all that `predict` returns."""
-        inputs, rows = self.checked(inputs, state), inputs.size
-        if len(getattr(self._own, "experts", ())) < rows:
-            self._own.experts = np.empty((rows, EXPERTS, self.symbols), np.float32)
-        advice = Advice(self._own.experts[:rows], np.empty((rows, FEATURES), np.float32))
-        weights, tape = self.neural.loaded(inputs, state[:1], len(inputs))
-        lengths = [*NGRAM_LENGTHS, max(self.ngram.order, *NGRAM_LENGTHS)]
-        reader, recent = (
-            self.ngram.reader(state[1:2], lengths, rows),
-            Recent.after(state[2], len(inputs)),
-        )
-        sources = (
-            lambda: run_forward(weights, tape),
-            lambda: distributions(advice.experts, 1, inputs, reader),
-            lambda: count_recent(advice.experts, FITTED, inputs, recent),
-        )
+        panel, rows, own = self.panel, inputs.size, vars(self._own)
+        if len(own.get("experts", ())) < rows:
+            own["experts"] = np.empty((rows, panel.experts, self.symbols), np.float32)
+        experts, features = own["experts"][:rows], np.empty((rows, panel.features), np.float32)
+        features[:, -SHAPES:] = self._shapes[inputs.ravel()]
+        texts = np.hstack([state[0], inputs.T.astype(np.uint16, order="C")])
+        index = own.get("index") or recency.Index.empty(1, len(self.counters), 0)
+        index, own["index"] = index.fit_for(texts), None  # an interruption leaves no index
+        reader = self.ngram.reader(state[1:2], list(panel.lengths), rows)
+
+        def count() -> None:
+            counts = experts.reshape(*inputs.shape, *experts.shape[1:])[:, :, panel.fitted :]
+            counts[:] = 0
+            recency.count(counts, texts, self.counters, self.library.views, self.tables, index)
+
+        def first_expert() -> tuple[np.ndarray, State]:
+            distributions(experts, 1, inputs, reader)
+            counted, share = log(experts[:, panel.fitted - 1]), panel.network_share / 100
+            if not self.neural:
+                return counted, ()
+            tape = self.neural.run(inputs, state[2:])
+            return share * tape.scores + (1 - share) * counted, self.neural.carried(tape)
 
         def weigh(part: slice) -> np.ndarray:
-            some = Advice(advice.experts[part], advice.features[part])
-            assess(some, tape.scores[part], reader.matched[part], self.ngram.order)
+            some = Advice(experts[part], features[part])
+            assess(some, scores[part], reader.matched[part] / self.ngram.order, self._priors)
             return log_softmax(self.gate.combine(some)[0])
 
-        parts = -(-tape.scores.size // _SCORES_PER_TASK)
-        threads.each(lambda source: source(), sources, worth_it=parts > 1)
+        parts = min(threads.count(), -(-experts.size // _FLOATS_PER_TASK))
+        sources: Any = first_expert, count
+        (scores, network), _ = threads.each(lambda source: source(), sources, worth_it=parts > 1)
         log_probs = np.concatenate(threads.each(weigh, threads.split(rows, parts)))
-        state = *self.neural.carried(tape), reader.nodes, recent.history()
-        return advice, log_probs.reshape(*inputs.shape, -1), state
+        own["index"], history = index, recency.kept(texts, self.counters["window"].max())
+        state = history, reader.nodes, *network
+        return Advice(experts, features), log_probs.reshape(*inputs.shape, -1), state
 
     def predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        return self.consult(inputs, state)[1:]
+        inputs, streams = self.checked(inputs, state), inputs.shape[1]
+        if streams > self.rows_at_once:
+            groups = threads.split(streams, -(-streams // self.rows_at_once))
+            pieces = [self.predict(inputs[:, some], select(state, some)) for some in groups]
+            parts, states = zip(*pieces, strict=True)
+            return np.hstack(parts), tuple(map(np.concatenate, zip(*states, strict=True)))
+        out = np.empty((*inputs.shape, self.symbols), np.float32)
+        for steps in threads.split(len(inputs), -(-inputs.size // self.rows_at_once)):
+            _, out[steps], state = self.consult(inputs[steps], state)
+        return out, state
 
     def hidden(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        return self.neural.hidden(inputs, state[:1])[0], self.predict(inputs, state)[1]
+        if not self.neural:
+            return Predictor.hidden(self, inputs, state)
+        return self.neural.hidden(inputs, state[2:])[0], self.predict(inputs, state)[1]
 
     def dump(self) -> tuple[dict[str, Any], Arrays]:
-        (neural, weights), (ngram, trie) = self.neural.dump(), self.ngram.dump()
-        arrays = weights | trie | self.gate._asdict()  # no name is shared
-        return {"neural": neural, "ngram": ngram}, arrays
+        neural, weights = self.neural.dump() if self.neural else (None, {})
+        (ngram, trie), (text, restart, views) = self.ngram.dump(), self.library
+        shape: dict[str, Any] = {"neural": neural, "ngram": ngram, "experts": asdict(self.panel)}
+        shape |= {"chars": len(text), "restart": restart}
+        return shape, weights | trie | self.gate._asdict() | {"text": text, "views": views}
 
     @classmethod
     def restore(cls, shape: dict[str, Any], arrays: Arrays) -> Self:
-        neural = Recurrent.restore(shape["neural"], arrays)
+        neural = None if shape["neural"] is None else Recurrent.restore(shape["neural"], arrays)
         ngram = Ngram.restore(shape["ngram"], arrays)
-        shapes = gate_shapes(len(arrays["g1"]))
-        gate = {name: np.ascontiguousarray(arrays[name], np.float32) for name in shapes}
-        fits = all(gate[n].shape == shapes[n] and np.isfinite(gate[n]).all() for n in shapes)
-        if not fits or neural.symbols != ngram.symbols:
+        none = {"gate_U": np.empty((0, UNLISTED.experts)), "gate_v": np.empty(0)}
+        arrays = arrays if "experts" in shape else arrays | none
+        gate = Gate._make(np.ascontiguousarray(arrays[name], np.float32) for name in Gate._fields)
+        if "experts" in shape:
+            panel = msgspec.convert(shape["experts"], Panel)
+            library = Library(
+                arrays["text"], msgspec.convert(shape["restart"], int), arrays["views"]
+            )
+        else:  # its gate has no weights for the last features, and its counters need no view
+            panel, library = (
+                UNLISTED,
+                Library(np.empty(0, np.uint8), -1, views_of("." * ngram.symbols)),
+            )
+            unused = len(panel.counters) + SHAPES
+            gate = gate._replace(G1=np.pad(gate.G1, ((0, unused), (0, 0))))
+        text, _, views = library
+        fits = (
+            [array.shape for array in gate] == gate_shapes(panel, len(gate.g1), len(gate.gate_v))
+            and all(np.isfinite(array).all() for array in gate)
+            and (neural or ngram).symbols == ngram.symbols
+            and (views.dtype, views.shape) == (np.uint32, (len(VIEWS), ngram.symbols + 1))
+            and (text.dtype.kind, text.shape) == ("u", (shape.get("chars", 0),))
+            and text.max(initial=0) < ngram.symbols
+        )
+        if not fits:
             raise ValueError("the parts of the mix do not fit each other")
-        return cls(neural, ngram, Gate(**gate))
+        return cls(panel, neural, ngram, library, gate)

@@ -1,77 +1,119 @@
-"""What followed the current context when it last occurred in the text being read.
+"""What followed each expert's contexts in the text being read.
 
 Names and phrases recur within a chapter, and no model fitted beforehand can know them. The state is
-the last WINDOW inputs, so a count only ever comes from characters before the one predicted.
+just the latest inputs, so a count only ever comes from characters before the one predicted.
+
+An index of those inputs saves work and never changes a result. It is wound back to where its text
+and a stream's part, so a stream that goes on, or branches, pays only for what is new.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from moby_rnn.kernels.jit import kernel
-from moby_rnn.kernels.maths import fill
+from moby_rnn.kernels.jit import inline, kernel
+from moby_rnn.models.mix.contexts import REACH, describe
+from moby_rnn.models.mix.tables import Tables, look_up
 
-WINDOW = 16_384
-LENGTHS = (2, 4, 7, 12)  # of the contexts that are matched
-FADE = 0.8  # an occurrence counts this much less than the next more recent one
-_FADED = 1e-3
-_MOST_BUCKETS = 4096
+MOST_SLOTS = 32  # streams that each have an index; any more take turns at one
+_SHIFT = np.uint64(40)
 
 
-class Recent(NamedTuple):
-    """Each stream's text, with chains through the places where pairs with the same hash end."""
+class Index(NamedTuple):
+    """For each slot and expert, chains through the places where contexts with like hashes end."""
 
-    text: np.ndarray  # (B, room)
-    ends: np.ndarray  # (2,), of the text that is chained, and of all of it
-    first: np.ndarray  # (B,), the place just after the last restart
-    latest: np.ndarray  # (B, buckets), the head of each chain; 0 for none
-    previous: np.ndarray  # (B, room), the next link
-    weights: np.ndarray  # (len(LENGTHS),), scratch
+    ends: np.ndarray  # (S,), of each slot's text
+    text: np.ndarray  # (S, room)
+    opened: np.ndarray  # (S, room), the place of the last `start`
+    keys: np.ndarray  # (S, C, room)
+    previous: np.ndarray  # (S, C, room), the next link; −1 for none
+    latest: np.ndarray  # (S, C, buckets), the head of each chain, plus 1
+    scratch: np.ndarray  # (room,)
 
     @classmethod
-    def after(cls, history: np.ndarray, steps: int) -> "Recent":
-        """With room for so many more steps, which the kernel does not check."""
-        streams, known = history.shape
-        text, previous = np.empty((2, streams, known + steps), np.int32)
-        text[:, :known] = history
-        buckets = min(_MOST_BUCKETS, 1 << (known + steps).bit_length())
-        first, latest = np.zeros(streams, np.int64), np.zeros((streams, buckets), np.int32)
-        return cls(text, np.array([0, known]), first, latest, previous, np.empty(len(LENGTHS)))
+    def empty(cls, slots: int, experts: int, room: int) -> "Index":
+        return cls(
+            np.zeros(slots, np.int64),
+            np.empty((slots, room), np.uint16),
+            np.empty((slots, room), np.int32),
+            np.empty((slots, experts, room), np.uint64),
+            np.empty((slots, experts, room), np.int32),
+            np.zeros((slots, experts, min(2**16, 1 << room.bit_length())), np.int32),
+            np.empty(room, np.uint64),
+        )
 
-    def history(self) -> np.ndarray:
-        return self.text[:, max(0, self.ends[1] - WINDOW) : self.ends[1]]
+    def fit_for(self, texts: np.ndarray) -> "Index":
+        """This index or a larger one: the kernel does not check its room."""
+        (slots, experts, room), (streams, length) = self.keys.shape, texts.shape
+        wanted = streams if streams <= MOST_SLOTS else 1
+        if wanted <= slots and length <= room:
+            return self
+        return self.empty(wanted, experts, 2 * length + REACH)
+
+
+def kept(texts: np.ndarray, window: int) -> np.ndarray:
+    """As much of the texts (B, T) as experts need. Each cut costs a new index, so cuts are rare."""
+    needed = window + REACH
+    return texts[:, -needed:].copy() if texts.shape[1] > needed + needed // 2 else texts
 
 
 @kernel
-def count_recent(out: np.ndarray, slot: int, inputs: np.ndarray, recent: Recent) -> None:
-    """Read inputs (T, B), and write the counts for each length in out (N, E, V), from `slot`."""
-    (steps, streams), start, weights = inputs.shape, out.shape[2], recent.weights
-    chained, known = recent.ends[0], recent.ends[1]
-    recent.ends[0] = recent.ends[1] = known + steps
-    for b in range(streams):
-        seen, latest, previous = recent.text[b], recent.latest[b], recent.previous[b]
-        for t in range(steps):
-            seen[known + t] = inputs[t, b]
-            fill(out[t * streams + b][slot : slot + len(LENGTHS)], 0.0)
-        for now in range(chained, known + steps):
-            if seen[now] == start:
-                recent.first[b] = now + 1
-            if now <= recent.first[b]:
-                continue
-            bucket = (seen[now - 1] * 61 + seen[now]) & (len(latest) - 1)
-            then = previous[now] = latest[bucket]
-            latest[bucket] = now
-            if now < known:
-                continue
-            counts, oldest = out[(now - known) * streams + b], max(recent.first[b], now - WINDOW)
-            for e in range(len(LENGTHS)):
-                weights[e] = 1.0
-            while then > oldest and weights[-1] > _FADED:
-                length, most = 0, min(LENGTHS[-1], then - oldest + 1)
-                while length < most and seen[then - length] == seen[now - length]:
-                    length += 1
-                for e in range(len(LENGTHS)):
-                    if length >= LENGTHS[e] and weights[e] > _FADED:
-                        counts[slot + e, seen[then + 1]] += weights[e]
-                        weights[e] *= FADE
-                then = previous[then]
+def count(
+    out: np.ndarray,
+    texts: np.ndarray,
+    experts: np.ndarray,
+    views: np.ndarray,
+    tables: Tables,
+    index: Index,
+) -> None:
+    """Add each expert's counts to out (T, B, C, V), for the last T inputs of texts (B, ·)."""
+    known = texts.shape[1] - len(out)
+    for b in range(len(texts)):
+        slot, text = b if len(texts) <= len(index.ends) else 0, texts[b]
+        old, opened, same = index.text[slot], index.opened[slot], 0
+        shared = min(index.ends[slot], known)
+        while same < shared and old[same] == text[same]:
+            same += 1
+        for i in range(same, len(text)):
+            old[i] = text[i]
+            opened[i] = i if i == 0 or text[i] == out.shape[3] else opened[i - 1]
+        for e in range(len(experts)):
+            expert, keys = experts[e], index.scratch[: len(text)]
+            begin = max(0, (same if expert.window else known) - REACH)
+            describe(keys[begin:], text[begin:], expert, views)
+            if expert.trained:
+                look_up(out[:, b, e], keys[known:], tables, e)
+            if expert.window:
+                _chain(index, slot, e, keys, same)
+                _recall(out[:, b, e], index, slot, e, expert, known)
+        index.ends[slot] = len(text)
+
+
+@inline
+def _chain(index: Index, slot: int, e: int, fresh: np.ndarray, same: int) -> None:
+    """Take the places from `same` on out of the chains, and put in those of the `fresh` keys."""
+    keys, previous, latest = index.keys[slot, e], index.previous[slot, e], index.latest[slot, e]
+    mask = np.uint64(len(latest) - 1)
+    for i in range(index.ends[slot] - 1, same - 1, -1):
+        latest[keys[i] >> _SHIFT & mask] = previous[i] + 1
+    for i in range(same, len(fresh)):
+        bucket = fresh[i] >> _SHIFT & mask
+        keys[i], previous[i], latest[bucket] = fresh[i], latest[bucket] - 1, i + 1
+
+
+@inline
+def _recall(out: np.ndarray, index: Index, slot: int, e: int, expert: Any, known: int) -> None:
+    """The n-th latest occurrence, d characters back, counts fade^n · horizon / (horizon + d)."""
+    text, keys, previous = index.text[slot], index.keys[slot, e], index.previous[slot, e]
+    horizon, fade = np.float32(expert.horizon), np.float32(expert.fade / 100)
+    for now in range(known, known + len(out)):
+        oldest, then = max(index.opened[slot, now], now - expert.window), previous[now]
+        weight, left = np.float32(1), expert.most
+        while then >= oldest and left:
+            if keys[then] == keys[now]:
+                nearness = (
+                    horizon / (horizon + np.float32(now - then)) if horizon else np.float32(1)
+                )
+                out[now - known, text[then + 1]] += weight * nearness
+                weight, left = weight * fade, left - 1
+            then = previous[then]
