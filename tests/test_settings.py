@@ -65,6 +65,13 @@ def test_only_the_chosen_block_counts():
     )
 
 
+def test_a_key_for_another_model_is_not_ignored_in_silence(caplog):
+    settings_for({"model": "gru", "gru.epochs": 1, "layers": 2})
+    assert not caplog.text
+    settings_for({"lstm.epochs": 1})
+    assert "the model is stack_rbm, so lstm.epochs has no effect" in caplog.text
+
+
 def test_only_the_pipeline_folds_by_default():
     assert defaults()["alphabet"] == "folded"
     assert settings_for({}).alphabet == "verbatim"

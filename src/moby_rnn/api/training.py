@@ -104,7 +104,10 @@ def settings_for(
     shape = inherited(parent) if parent else {}
     if parent and values.get("model", shape["model"]) != shape["model"]:
         shape = {}  # training says what is wrong
-    return recipes.build_settings({"alphabet": "verbatim", "lines": lines} | shape | values)
+    chosen = recipes.build_settings({"alphabet": "verbatim", "lines": lines} | shape | values)
+    if idle := [key for key in values if "." in key and not key.startswith(f"{chosen.model}.")]:
+        log.warning("the model is %s, so %s has no effect", chosen.model, " or ".join(idle))
+    return chosen
 
 
 def _sources(
