@@ -276,6 +276,14 @@ def test_a_binary_file_of_an_unknown_kind_is_called_binary(save):
         text_of(save("a.unknown", b"PAR1\x99\0"))
 
 
+def test_a_data_frame_is_not_read_as_its_column_names():
+    class DataFrame(list):
+        ndim = 2
+
+    with pytest.raises(MobyError, match="the text is DataFrame"):
+        text_of(DataFrame(["text", "label"]))
+
+
 def test_a_list_of_strings():
     assert text_of(["a\r\n", "b\nc", "d"], lines=True) == "a\nb c\nd\n"
     for source, message in (([1], "item 0 is int"), (b"abc", "is bytes"), (None, "is NoneType")):

@@ -149,7 +149,8 @@ def read_string(text: str) -> Iterator[str]:
 
 def is_list(source: Any) -> bool:
     others = str, bytes, bytearray, Mapping, io.IOBase
-    return isinstance(source, Iterable) and not isinstance(source, others)
+    flat = getattr(source, "ndim", 1) == 1  # a DataFrame would give the names of its columns
+    return isinstance(source, Iterable) and flat and not isinstance(source, others)
 
 
 def check_corpus_size(path: Path, include: str | None = None) -> None:
