@@ -29,6 +29,7 @@ def test_format_2_files_still_open_and_know_their_text(name):
 
 def test_a_file_of_format_1_can_be_saved_again(tmp_path):
     old = moby_rnn.load(ROOT / "tests/models/ngram.npz")
+    assert old.info()["format"] == 1
     old.save(tmp_path / "new.npz")
     new = moby_rnn.load(tmp_path / "new.npz")
     assert moby_rnn.evaluate(new, PROSE) == moby_rnn.evaluate(old, PROSE)
