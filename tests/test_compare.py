@@ -123,6 +123,12 @@ def test_each_swept_setting_gets_a_line_through_runs_that_differ_in_it_alone():
         assert plots[name].axes[0].get_title("left").endswith("validation split")
 
 
+def test_runs_with_no_curves_get_no_empty_plot():
+    run = make("counts", 2.0)
+    run.curve.clear()
+    assert "learning_curves" not in board_plots(*rank([run]))
+
+
 def crowd(count):
     shown = [
         {"reconstruction_accuracy": 0.99, "next_step_accuracy": 0.4 + n / 300} for n in range(count)

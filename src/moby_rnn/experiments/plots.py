@@ -9,17 +9,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentF
 
 from moby_rnn.experiments.boards import VALIDATION, Board, Entry
 from moby_rnn.plots.labels import Label, place
-from moby_rnn.plots.style import (
-    GREY,
-    PALETTE,
-    Plot,
-    Plots,
-    baseline,
-    new_plot,
-    note,
-    styled,
-    text_label,
-)
+from moby_rnn.plots.style import GREY, PALETTE, Plot, Plots, baseline, new_plot, styled, text_label
 
 FEW = len(PALETTE)  # entries that can be labelled where they stand
 _LEGEND_ENTRIES = 20
@@ -32,7 +22,8 @@ def board_plots(board: Board) -> Plots:
     plots = Plots()
     if any(entry.values("reconstruction_accuracy") for entry in board.entries):
         plots["reconstruction_against_prediction"] = _reconstruction_against_prediction(board)
-    plots["learning_curves"] = _learning_curves(board)
+    if any(run.curve for entry in board.entries for run in entry.runs):
+        plots["learning_curves"] = _learning_curves(board)
     plots["bits_against_size"] = _bits_against(board, "parameters", "weights")
     plots["bits_against_training"] = _bits_against(board, "chars_seen", "characters trained on")
     for key, series in board.swept().items():
@@ -137,10 +128,6 @@ def _bits_against(board: Board, metric: str, label: str) -> Plot:
 
 def _learning_curves(board: Board) -> Plot:
     plot, axes = _start(board, "Learning curves", "validation")
-    drawn = [entry for entry in board.entries if any(run.curve for run in entry.runs)]
-    if not drawn:
-        note(axes, "no curves: nothing was validated during training")
-        return plot
     for n, entry in enumerate(board.entries):
         for run in (run for run in entry.runs if run.curve):
             look = _look(n, len(board.entries))
