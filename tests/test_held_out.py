@@ -144,6 +144,19 @@ def test_a_child_is_never_tested_on_its_ancestors_text(tmp_path):
         moby_rnn.train(TEXT, init_from=as_format_1(parent), test_fraction=0.3, **QUICK)
 
 
+def test_a_short_excerpt_of_a_long_parents_text_is_not_held_out():
+    parent = moby_rnn.train(NOVEL, **QUICK | {"num_seq": None, "epochs": 0.002})
+    for start in range(5000, 900_000, 100_003):
+        with pytest.raises(MobyError, match="already trained on"):
+            moby_rnn.train(NOVEL[start : start + 1500], init_from=parent, **QUICK)
+    moby_rnn.train(NOVEL[-1500:], init_from=parent, **QUICK)
+
+
+def test_validation_text_that_is_trained_on_is_warned_of(caplog):
+    ngram(TEXT, val_corpus=TEXT[:900])
+    assert "100% of the validation text is also in the training text" in caplog.text
+
+
 def test_a_child_of_a_list_is_tested_on_items_that_are_new_to_it():
     parent = moby_rnn.train(WORDS, **QUICK)
     grown = [*WORDS, "zebu"]

@@ -69,15 +69,19 @@ def checked(model: Trained, corpus: Corpus) -> Corpus:
 
 
 def warn_of_overlap(corpus: Corpus, train_chars: int) -> None:
-    name, held_out = corpus.reported
-    share = overlap(corpus.alphabet, held_out.ids, corpus.train.ids[:train_chars])
-    if share and share > LARGE_SHARE:
-        log.warning(
-            "%.0f%% of the %s text is also in the training text, so its figures flatter the "
-            "model: remove the copies, or give a test_corpus that is new",
-            100 * share,
-            name,
-        )
+    """Validation counts too, since it picks the weights and ranks the runs."""
+    splits = ("test", "test", corpus.test), ("validation", "val", corpus.validation)
+    for name, key, held_out in splits:
+        share = overlap(corpus.alphabet, held_out.ids, corpus.train.ids[:train_chars])
+        if share and share > LARGE_SHARE:
+            log.warning(
+                "%.0f%% of the %s text is also in the training text, so its figures flatter the "
+                "model: remove the copies, or give a %s_corpus that is new",
+                100 * share,
+                name,
+                key,
+            )
+            return
 
 
 def _unseen_by(model: Trained, corpus: Corpus) -> Corpus:
@@ -92,13 +96,28 @@ def _unseen_by(model: Trained, corpus: Corpus) -> Corpus:
     for name, ids in (("test", corpus.test.ids), ("validation", corpus.validation.ids)):
         hits = np.flatnonzero(found(marks, corpus.alphabet, ids))
         hits = hits[~found(marks[hits], corpus.alphabet, corpus.train.ids)]
-        if (share := strides[hits].sum() / max(1, len(ids))) > LARGE_SHARE:
+        share = strides[hits].sum() / max(1, len(ids))
+        if len(ids) and not getattr(corpus.own, name) and _ends_in_seen(model, corpus, len(ids)):
+            share = 1
+        if share > LARGE_SHARE:
             raise MobyError(
                 f"the model has already trained on about {min(share, 1):.0%} of the {name} text, "
                 "so it is not held out: give val_corpus and test_corpus that are new to it, or "
                 "train with val_fraction=0 and test_fraction=0"
             )
     return corpus
+
+
+def _ends_in_seen(model: Trained, corpus: Corpus, chars: int) -> bool:
+    """A split of few `chars` can fall between a long text's pieces, so try the text before it."""
+    seen = model.seen
+    if not seen or seen.train_id == text_id(model.alphabet, corpus.train.ids):
+        return False
+    sparse = seen.strides > max(PIECE, chars - PIECE)
+    reach = int(seen.strides.max(initial=0)) + PIECE
+    cut = zip(corpus.parts, (False, *corpus.own), strict=True)
+    last = np.concatenate([ids[-reach:] for ids, own in cut if not own])[-reach:]
+    return bool(found(seen.pieces[sparse], corpus.alphabet, last).any())
 
 
 def _marks(corpus: Corpus, chars: int) -> tuple[np.ndarray, np.ndarray]:
