@@ -4,14 +4,14 @@ runs:
     <<: &original {epochs: 0.0625, batch_size: 64, wrap: carry}
     grid:
       model: [stack_rbm_cd, shared_rbm_cd]
-      learning_rate: [0.05, 0.2, 0.8]
+      learning_rate: [0.05, 0.2, 0.8, 2.4]
   held:
     <<: *original
     model: shared_rbm_cd
     hold_context: true
     grid:
       visibles: [bernoulli, categorical]
-      learning_rate: [0.05, 0.2, 0.8]
+      learning_rate: [0.05, 0.2, 0.8, 2.4]
 
   slow: &one_step
     model: shared_rbm
@@ -35,6 +35,16 @@ runs:
     <<: [*medium, *ten_steps]
   fast-cd10:
     <<: [*fast, *ten_steps]
+  # Further, for the arms that were best at the fastest rates.
+  faster-cd: &faster
+    <<: *one_step
+    learning_rate: 0.042
+    muon_rate: 0.21
+    gradient: cd
+    grid:
+      through_time: [false, true]
+  faster-cd10-True: {<<: *faster, cd_steps: 10, grid: null}
+  faster-exact-True: {<<: *faster, gradient: exact, grid: null}
 
   shared:
     model: shared_rbm
