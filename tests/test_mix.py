@@ -56,7 +56,9 @@ def naive_context(counter, text):
 def naive_counts(counter, training, text, symbols):
     """(len(text) + 1, V): after each number of characters."""
     counts = np.zeros((len(text) + 1, len(symbols)))
-    known = [naive_context(counter, training[:n]) for n in range(len(training))]
+    known = [
+        naive_context(counter, (training[-1] + training)[: n + 1]) for n in range(len(training))
+    ]
     keys = [naive_context(counter, text[:n]) for n in range(len(text) + 1)]
     for now, key in enumerate(keys):
         for other, symbol in zip(known, training * counter.trained, strict=False):
@@ -312,4 +314,11 @@ def test_the_gate_is_fitted_on_text_that_no_expert_has_seen(monkeypatch):
     monkeypatch.setattr(recipe, "windows", windows)
     monkeypatch.setattr(recipe, "fit_ngram", count)
     moby_rnn.train(TEXT, **small("mix"))
-    assert seen[0] + lessons[-2] + lessons[-1] == counted[-1]
+    assert seen[0] + b"".join(lessons[-3:]) == counted[-1]
+
+
+def test_a_text_is_not_expected_to_open_as_the_training_text_does(rng):
+    panel = Panel(0, (32,), (COUNTERS["last 8"],))
+    mix = built(panel, Alphabet("abc", False, False), "abcabcbb", rng)
+    advice = mix.consult(np.array([[mix.start], [0]], np.int32), mix.new_state(1))[0]
+    assert not advice.experts[:, -1].any()

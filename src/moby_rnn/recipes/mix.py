@@ -28,7 +28,9 @@ from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.training.optimizers import Step, adam
 
 HIDDEN, UNITS, BATCH, DECAY = 48, 16, 256, 0.1
-STRETCHES, LESSONS, MOST_END = 8, 130_000, 100_000
+STRETCHES = 8
+LESSONS, MOST_END = 130_000, 100_000  # characters
+SHORT = 6  # words
 
 
 @dataclass(frozen=True)
@@ -63,15 +65,18 @@ class Course:
     def lessons(
         self, ids: np.ndarray, stretches: list[slice], network: Recurrent | None
     ) -> Lessons:
-        """An eighth of each stretch is read frozen, which also teaches a text's opening."""
+        """Part of each stretch is read frozen, and part as short texts, since users do both."""
         rows, done = sum(len(ids[stretch]) for stretch in stretches), 0
         lessons = Lessons.empty(rows, self.panel, len(self.alphabet))
+        spaces = np.array([*map(str.isspace, self.alphabet.symbols), False])
         for stretch in stretches:
-            model = self.model(np.delete(ids, stretch), network)
-            parts = np.split(ids[stretch], [len(ids[stretch]) // 8])
-            for reader, part in zip((model.frozen(), model), parts, strict=True):
+            model, size = self.model(np.delete(ids, stretch), network), len(ids[stretch])
+            frozen, short, whole = np.split(ids[stretch], [size // 14, size // 10])
+            for reader, part in (model.frozen(), frozen), (model, short), (model, whole):
                 state = reader.new_state(1)
                 for inputs, targets in windows(self.alphabet, [part], model.rows_at_once):
+                    if part is short:
+                        inputs[np.flatnonzero(spaces[inputs])[::SHORT]] = model.start
                     advice, log_probs, state = reader.consult(inputs, state)
                     some, done = lessons.part(slice(done, done + len(inputs))), done + len(inputs)
                     some.fill(advice, log_probs[:, 0], targets[:, 0], self.rng)
@@ -110,7 +115,7 @@ def mix(job: Job) -> Mix:
             "a mix with no network cannot continue from init_from: fit it on all the text"
         )
     course = Course(alphabet, block.order, panel_for(len(alphabet)), job.rng)
-    course.teach(course.lessons(ids, spread(len(ids), LESSONS // thrift), None), 4, 0.004)
+    course.teach(course.lessons(ids, spread(len(ids), LESSONS // thrift), None), 4, 0.003)
     if network:
         course.teach(course.lessons(ids, [end], network), 4, 0.001)
     return course.model(ids, network)

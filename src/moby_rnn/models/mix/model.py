@@ -93,9 +93,9 @@ class Mix(Storable):
         reader = self.ngram.reader(state[1:2], list(panel.lengths), rows)
 
         def count() -> None:
-            counts = experts.reshape(*inputs.shape, *experts.shape[1:])[:, :, panel.fitted :]
-            counts[:] = 0
-            recency.count(counts, texts, self.counters, self.library.views, self.tables, index)
+            experts[:, panel.fitted :] = 0
+            out = experts.reshape(*inputs.shape, *experts.shape[1:])
+            recency.count(out, texts, self.counters, self.library.views, self.tables, index)
 
         def first_expert() -> tuple[np.ndarray, State]:
             distributions(experts, 1, inputs, reader)

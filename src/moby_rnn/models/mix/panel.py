@@ -61,7 +61,6 @@ _recent = partial(Counter, trained=False)
 
 COUNTERS = {
     "last 3": Counter("last", 3),
-    "last 6": Counter("last", 6),
     "last 8": Counter("last", 8),
     "last 16": Counter("last", 16),
     "last 9 letters": Counter("last", 9, "letters", then="shape"),
@@ -81,8 +80,7 @@ COUNTERS = {
     "recent 2": _recent("last", 2, horizon=1000),
     "recent 3": _recent("last", 3, horizon=600),
     "recent 6": _recent("last", 6, most=12, fade=70),
-    "near word": _recent("words", most=32, horizon=300),
-    "far word": _recent("words", most=64, horizon=8000),
+    "recent word": _recent("words", most=32, horizon=300),
     "recent 2 words": _recent("words", 0b1, horizon=5000),
 }
 

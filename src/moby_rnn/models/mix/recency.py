@@ -66,8 +66,8 @@ def count(
     tables: Tables,
     index: Index,
 ) -> None:
-    """Add each expert's counts to out (T, B, C, V), for the last T inputs of texts (B, ·)."""
-    known = texts.shape[1] - len(out)
+    """For the last T inputs of texts (B, ·), add counts to the last experts of out (T, B, E, V)."""
+    known, first = texts.shape[1] - len(out), out.shape[2] - len(experts)
     for b in range(len(texts)):
         slot, text = b if len(texts) <= len(index.ends) else 0, texts[b]
         old, opened, same = index.text[slot], index.opened[slot], 0
@@ -82,10 +82,10 @@ def count(
             begin = max(0, (same if expert.window else known) - REACH)
             describe(keys[begin:], text[begin:], expert, views)
             if expert.trained:
-                look_up(out[:, b, e], keys[known:], tables, e)
+                look_up(out[:, b, first + e], keys[known:], tables, e)
             if expert.window:
                 _chain(index, slot, e, keys, same)
-                _recall(out[:, b, e], index, slot, e, expert, known)
+                _recall(out[:, b, first + e], index, slot, e, expert, known)
         index.ends[slot] = len(text)
 
 
@@ -108,12 +108,12 @@ def _recall(out: np.ndarray, index: Index, slot: int, e: int, expert: Any, known
     horizon, fade = np.float32(expert.horizon), np.float32(expert.fade / 100)
     for now in range(known, known + len(out)):
         oldest, then = max(index.opened[slot, now], now - expert.window), previous[now]
-        weight, left = np.float32(1), expert.most
+        key, counts, weight, left = keys[now], out[now - known], np.float32(1), expert.most
         while then >= oldest and left:
-            if keys[then] == keys[now]:
-                nearness = (
-                    horizon / (horizon + np.float32(now - then)) if horizon else np.float32(1)
-                )
-                out[now - known, text[then + 1]] += weight * nearness
+            at = np.uint64(then)  # which spares the loop Python's tests for a negative index
+            if keys[at] == key:
+                distance = np.float32(now - then)
+                nearness = horizon / (horizon + distance) if horizon else np.float32(1)
+                counts[text[at + np.uint64(1)]] += weight * nearness
                 weight, left = weight * fade, left - 1
-            then = previous[then]
+            then = previous[at]

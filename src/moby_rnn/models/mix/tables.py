@@ -26,8 +26,8 @@ class Tables(NamedTuple):
     @classmethod
     def of(cls, text: np.ndarray, restart: int, experts: np.ndarray, views: np.ndarray) -> "Tables":
         ids, start = text.astype(np.uint16), views.shape[1] - 1
-        inputs = np.roll(ids, 1)
-        inputs[:1] = inputs[inputs == restart] = start
+        inputs = np.roll(ids, 1)  # after a `start`, this text's opening would match every other's
+        inputs[inputs == restart] = start
         bits = max(1, len(ids).bit_length() - 3)
         entries = np.empty((len(experts), len(ids)), np.uint64)
         starts = np.zeros((len(experts), 2**bits + 1), np.int32)
@@ -75,7 +75,7 @@ def look_up(out: np.ndarray, keys: np.ndarray, tables: Tables, e: int) -> None:
     for key in keys:  # so that the waits for memory overlap
         prefetch(tables.floats[e], 2 * starts[key >> tables.shift])
     for t in range(len(keys)):
-        bucket = keys[t] >> tables.shift
-        for n in range(starts[bucket], starts[bucket + _ONE]):
-            if (entries[n] ^ keys[t]) >> _HASH == 0:
-                out[t, entries[n] >> _SYMBOL & _SYMBOLS] += entries[n] & _FULL
+        key, bucket, counts = keys[t], keys[t] >> tables.shift, out[t]
+        for entry in entries[starts[bucket] : starts[bucket + _ONE]]:
+            if (entry ^ key) >> _HASH == 0:
+                counts[entry >> _SYMBOL & _SYMBOLS] += np.float32(np.int32(entry & _FULL))
