@@ -85,7 +85,7 @@ def test_a_model_with_an_advantage_is_marked():
     adapting = make("a", 1.0, figures={"frozen_bits_per_char": 2.25}, width=1)
     boards = rank([adapting, make("m", 2.0, model="mix"), make("g", 3.0)])
     assert column(boards[0], "learns as it reads") == ["adapts; 2.250 frozen", "", ""]
-    assert column(boards[0], "validation bpc") == ["1.000", "2.000*", "3.000"]
+    assert column(boards[0], "validation bpc") == ["1.000", "2.000", "3.000"]
     rows = list(csv.DictReader(tables.as_csv(tables.records(boards)).splitlines()))
     assert [(row["adapts"], row["frozen_bits_per_char"]) for row in rows[:2]] == [
         ("True", "2.25"),

@@ -92,6 +92,7 @@ def test_lines_side_by_side_score_as_they_do_alone(recipe, rng, monkeypatch):
     lines = [" ".join(NOVEL[s : s + n].split()) for s, n in zip(starts, lengths, strict=True)]
     lines[3] += "鲸"
     rows = trained(recipe).score_lines("\n".join([*lines, " " * 6000]))
+    assert rows.pop()["bits_per_char"] is None
     for number, (line, row) in enumerate(zip(lines, rows, strict=True), 1):
         assert (row.pop("line"), row.pop("text")) == (number, line)
         assert row == pytest.approx(trained(recipe).score(line), rel=1e-4)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moby_rnn.analysis.blocks import Blocks
+from moby_rnn.models.base import Predictor
 from moby_rnn.models.network import Network
 from moby_rnn.models.ngram.kneser_ney import fit_ngram
 from moby_rnn.models.rbm.gibbs import ClampedGibbs
@@ -62,8 +63,8 @@ def evaluate(model: Trained, corpus: Corpus, settings: Settings) -> Evaluation:
     held_out = whole.head(settings.pred_chars)
     blocks = Blocks(len(held_out.ids))
 
-    def bits(name: str, passage: Passage) -> Callable[[], Figures]:
-        return lambda: {name: scorer.exact(predictor, alphabet, passage).bits_per_char}
+    def bits(name: str, passage: Passage, by: Predictor = predictor) -> Callable[[], Figures]:
+        return lambda: {name: scorer.exact(by, alphabet, passage).bits_per_char}
 
     def prediction() -> Figures:
         pieces = scorer.score(predictor, alphabet, [held_out.ids], held_out.offset)
@@ -93,6 +94,8 @@ def evaluate(model: Trained, corpus: Corpus, settings: Settings) -> Evaluation:
             jobs += [lambda: gibbs(predictor), lambda: reconstruction(predictor)]
         jobs += [prediction, lambda: _baselines(model, train, held_out)]
         jobs += [lambda: _from_fresh_state(model, held_out), shared]
+        if hasattr(predictor, "frozen"):
+            jobs.append(bits("frozen_bits_per_char", held_out, predictor.frozen()))
     if len(validation.ids):
         figures["val_id"] = text_id(alphabet, validation.ids)
     if split == "test" and len(validation.ids):

@@ -32,12 +32,6 @@ class Entry:
         return {key: value for key, value in self.runs[0].params.items() if key != "random_seed"}
 
     @property
-    def saw_validation(self) -> bool:
-        """Whether weights were fitted on the validation text, as a mix's gate is if it can be."""
-        is_mix, split = self.params.get("model") == "mix", self.runs[0].metrics["split"]
-        return is_mix and split == "test" and bool(self.values(VALIDATION))
-
-    @property
     def adapts(self) -> bool:
         """Whether the model learns from the text that it scores, which the others do not."""
         return bool(self.values(FROZEN))

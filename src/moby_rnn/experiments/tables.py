@@ -33,7 +33,7 @@ def _cells(board: Board, place: int, entry: Entry) -> dict[str, str]:
         return format(factor * entry.mean(metric), spec) + error
 
     cells = {"#": str(place) * board.is_ranked, "run": entry.name, "seeds": str(len(entry.runs))}
-    cells["validation bpc"] = figure(VALIDATION, ".3f") + "*" * entry.saw_validation
+    cells["validation bpc"] = figure(VALIDATION, ".3f")
     cells[f"{board.split} bpc"] = figure("bits_per_char", ".3f")
     cells["learns as it reads"] = f"adapts; {figure(FROZEN, '.3f')} frozen" * entry.adapts
     cells["seed sd"] = f"{entry.spread('bits_per_char'):.3f}" if len(entry.runs) > 1 else ""
@@ -46,12 +46,7 @@ def _cells(board: Board, place: int, entry: Entry) -> dict[str, str]:
 def notes(board: Board) -> list[str]:
     """How to read the table."""
     order = "Ranked by validation" if board.is_ranked else "Not ranked, for lack of validation text"
-    lines = [f"{order}. ± is the standard error over the {board.split} text."]
-    if any(entry.saw_validation for entry in board.entries):
-        lines.append(
-            "* The gate was fitted on the validation text, so this figure is a little low."
-        )
-    return lines
+    return [f"{order}. ± is the standard error over the {board.split} text."]
 
 
 def as_text(board: Board) -> str:
@@ -96,7 +91,6 @@ def records(boards: list[Board]) -> list[dict[str, Any]]:
             "group": entry.name,
             "run": run.name,
             "adapts": entry.adapts,
-            "gate_saw_validation": entry.saw_validation,
             "metrics": run.metrics,
             "params": run.params,
         }
