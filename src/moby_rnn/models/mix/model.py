@@ -54,10 +54,10 @@ class Mix(Storable):
         other.counters["window"] = 0
         return other
 
-    def for_sharp_draws(self) -> Self:
-        """The model to draw from when draws favour the likeliest symbols.
+    def for_drawing(self) -> Self:
+        """The model that samples come from.
 
-        Counting such output makes it likelier still, until it is all one phrase. Files that list no
+        Counting its own output makes that likelier, until it is all one phrase. Files that list no
         experts do count it, since a saved model and a seed keep their text.
         """
         return self if self.panel == UNLISTED else self.frozen()
