@@ -83,11 +83,7 @@ def _draw(start: Cursor, options: Options, numbers: Sequence[int]) -> Iterator[n
 def _sampler(model: Trained, options: Options, numbers: Sequence[int]) -> Predictor:
     predictor = model.predictor
     if options.sampler == "exact":
-        greedy = options.temperature == 0 or options.top_k == 1
-        sharp = options.temperature < 1 or options.top_k or options.top_p < 1
-        if sharp and not greedy and hasattr(predictor, "for_sharp_draws"):
-            predictor = predictor.for_sharp_draws()
-        return predictor
+        return predictor.for_drawing() if hasattr(predictor, "for_drawing") else predictor
     if not predictor.is_rbm:
         raise MobyError(f"{model.settings['model']} is not an RBM: set sampler to exact")
     return ClampedGibbs(predictor, model.counts, options.n_gibbs, [options.seed, 1], numbers)

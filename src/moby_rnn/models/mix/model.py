@@ -62,8 +62,6 @@ class Mix(Storable):
         """
         return self if self.panel == UNLISTED else self.frozen()
 
-    for_sharp_draws = for_drawing  # the sampler's name for it
-
     @property
     def parameters(self) -> int:
         network = self.neural.parameters if self.neural else 0
