@@ -4,12 +4,13 @@ Work is always cut into parts by its size, never by the number of threads, and t
 combined in order. So the number of threads changes the time and nothing else.
 """
 
+import math
 import os
-from collections import deque
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Sized
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from moby_rnn.support import machine
 from moby_rnn.support.errors import MobyError
@@ -39,30 +40,35 @@ def each(
 ) -> list[Result]:
     """Return [function(item) for item in items], computed by the pool and this thread.
 
-    Work that is not `worth_it` takes less time than waking a thread, so this one does it all.
+    Items are taken in order as threads come free, so a generator can make them meanwhile. Work
+    that is not `worth_it` takes less time than waking a thread, so this one does it all.
     """
-    work = list(items)
-    threads = count() if worth_it and len(work) > 1 else 1
+    most = len(items) if isinstance(items, Sized) else math.inf
+    threads = count() if worth_it and most > 1 else 1
     if threads == 1:
-        return [function(item) for item in work]
-    results: list[Any] = [None] * len(work)
-    queue = enumerate(work)
+        return [function(item) for item in items]
+    results: dict[int, Result] = {}
+    queue, turn, ended = enumerate(items), threading.Lock(), False
 
     def drain() -> None:
-        for index, item in queue:
-            results[index] = function(item)
+        while not ended:
+            with turn:
+                taken = next(queue, None)
+            if taken is None:
+                return
+            results[taken[0]] = function(taken[1])
 
     pool = _pool(threads - 1, os.getpid())
-    helpers = [pool.submit(drain) for _ in range(min(threads, len(work)) - 1)]
+    helpers = [pool.submit(drain) for _ in range(int(min(threads, most)) - 1)]
     try:
         drain()
     finally:
-        deque(queue, maxlen=0)  # after an error or Ctrl-C, leave the others nothing to start
+        ended = True  # after an error or Ctrl-C, the others start nothing more
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
     for helper in started:
         helper.result()
-    return results
+    return [results[index] for index in range(len(results))]
 
 
 def split(size: int, parts: int) -> list[slice]:

@@ -9,6 +9,7 @@ move together:
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from moby_rnn.training.plan import steps_for
 from moby_rnn.training.supervisor import Learner
 
 _GROUPS = 8  # of layers, each a task for one thread
+Group = tuple[slice, np.ndarray, np.ndarray]  # layers, c₀ and h₀
 
 
 def contrast(
@@ -75,25 +77,26 @@ class ContrastiveDivergence(Learner):
         ids = self.ids[np.minimum(offsets, count - 1)].astype(np.int32)
         return np.where(offsets < count, ids, self.network.symbols)
 
-    def chain(self, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each layer's context c₀ and mean hiddens h₀, (T, B, H). A list's line end resets it."""
-        w = self.network.weights
-        fresh, position = sigmoid(w["fresh"]), np.arange(self.depth) % len(w["W"])
-        h0 = w["U"][position[:, None], seen % self.network.symbols]
-        h0[seen == self.network.symbols] = 0
-        h0 += w["b_h"][position, None]
-        c0 = np.empty_like(h0)
-        for t, p in enumerate(position):
-            c0[t] = h0[t - 1] if t else fresh
-            if t and self.alphabet.lines:
-                c0[t, seen[t - 1] == self.alphabet.restart] = fresh
-            h0[t] += matmul(c0[t], w["W"][p])
-            h0[t] = sigmoid(h0[t])
-        return c0, h0
+    def chain(self, seen: np.ndarray) -> Iterator[Group]:
+        """Carry the context through the layers, a group at a time. A list's line end resets it."""
+        w, symbols = self.network.weights, self.network.symbols
+        context = fresh = sigmoid(w["fresh"])
+        for layers in threads.split(self.depth, _GROUPS):
+            x, positions = seen[layers], np.arange(self.depth)[layers] % len(w["W"])
+            h0 = w["U"][positions[:, None], x % symbols]
+            h0[x == symbols] = 0
+            h0 += w["b_h"][positions, None]
+            c0 = np.empty_like(h0)
+            for t, p in enumerate(positions):
+                c0[t] = context
+                context = h0[t] = sigmoid(h0[t] + matmul(c0[t], w["W"][p]))
+                if self.alphabet.lines:
+                    context[x[t] == self.alphabet.restart] = fresh
+            yield layers, c0, h0
 
     def update(self, step: int) -> float:
         weights, seen = self.network.weights, self.characters(step)
-        stacked, (c0, h0) = len(weights["W"]) > 1, self.chain(seen)
+        stacked = len(weights["W"]) > 1
         rate = self.block.learning_rate * min(1.0, 2 * (1 - step / self.steps))
 
         def move(positions: slice, changes: Arrays, rows: int) -> None:
@@ -106,21 +109,19 @@ class ContrastiveDivergence(Learner):
                     change = velocity[:] = self.block.momentum * velocity + change
                 weights[name][positions] += change
 
-        def learn(layers: slice) -> tuple[Arrays, float]:
+        def learn(group: Group) -> tuple[Arrays, float]:
             """A stack's layers move at once. A shared RBM moves by their mean, afterwards."""
+            layers, c0, h0 = group
             w = {name: array[layers if stacked else slice(1)] for name, array in weights.items()}
             x0 = (seen[layers, :, None] == np.arange(self.network.symbols)).astype(np.float32)
             rng = np.random.default_rng([self.seed, step, layers.start])
-            changes, error = contrast(w, c0[layers], x0, h0[layers], self.block, rng)
+            changes, error = contrast(w, c0, x0, h0, self.block, rng)
             if stacked:
                 move(layers, changes, self.chars_per_step)
                 return {}, error
             return {name: change.sum(axis=0) for name, change in changes.items()}, error
 
-        parts, errors = zip(*threads.each(learn, threads.split(self.depth, _GROUPS)), strict=True)
-        move(
-            slice(1),
-            {name: np.sum([part[name] for part in parts], 0) for name in parts[0]},
-            seen.size,
-        )
+        parts, errors = zip(*threads.each(learn, self.chain(seen)), strict=True)
+        summed = {name: np.sum([part[name] for part in parts], 0) for name in parts[0]}
+        move(slice(1), summed, seen.size)
         return math.fsum(errors) / seen.size

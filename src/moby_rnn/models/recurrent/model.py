@@ -108,7 +108,8 @@ class Recurrent(CompiledNetwork):
     def refresh(self, learning: bool = False) -> None:
         net, named = self.packed, self.weights
         net.w.refresh(named["W"], learning)
-        net.w_in.refresh(named["W_in"], learning)
+        if self.shape.layers > 1:
+            net.w_in.refresh(named["W_in"], learning)
         net.w_y.refresh(named["W_y"], learning)
         if net.head:
             w_a, _, tables = net.head
