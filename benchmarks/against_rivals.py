@@ -1,9 +1,11 @@
 """Characters a second, for us and for the rivals in turn: `make bench`, or `make bench ARGS=lstm`.
 
 Our side goes through the public API, set-up included. The rivals are timed once warm, with their
-data in place, after a check that they give our loss and gradients from the same weights.
+data in place, after a check that they give our loss and gradients from the same weights, to
+within the rounding of bfloat16.
 """
 
+import logging
 import math
 import os
 import statistics
@@ -199,6 +201,7 @@ def units_for(runner: Runner, wanted: float) -> int:
 
 def main(words: list[str]) -> None:
     torch.set_num_threads(THREADS)
+    logging.disable(logging.WARNING)  # a model is poor after a few updates, and would say so
     print("| Work | Ours | Rivals | Ratio |\n|---|--:|---|--:|")
     for name, make in races():
         if words and not any(word in name for word in words):

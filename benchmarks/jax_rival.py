@@ -65,9 +65,11 @@ class JaxRival:
 
     def check(self, ids: np.ndarray, loss: float, gradient: Weights) -> None:
         (own, _), grads = jax.jit(self.gradient)(self.w, ids, self.zero_state(ids.shape[1]))
-        np.testing.assert_allclose(own, loss, rtol=1e-4)
+        np.testing.assert_allclose(own, loss, rtol=1e-3)
         for name, expected in gradient.items():
-            np.testing.assert_allclose(grads[name], expected, atol=1e-4, rtol=1e-2, err_msg=name)
+            np.testing.assert_allclose(
+                grads[name], expected, 0, 0.01 * abs(expected).max(initial=0), err_msg=name
+            )
 
     def trainer(self, ids: np.ndarray) -> Callable[[int], None]:
         adam = optax.adam(0.003)

@@ -78,10 +78,12 @@ class TorchRival:
     def check(self, ids: np.ndarray, loss: float, gradient: Weights) -> None:
         own, _ = self.loss(torch.tensor(ids), None)
         own.backward()
-        np.testing.assert_allclose(own.item(), loss, rtol=1e-4)
+        np.testing.assert_allclose(own.item(), loss, rtol=1e-3)
         for name, expected in self.model.translate(gradient).items():
             got = self.model.get_parameter(name).grad
-            np.testing.assert_allclose(got, expected, atol=1e-4, rtol=1e-2, err_msg=name)
+            np.testing.assert_allclose(
+                got, expected, 0, 0.01 * abs(expected).max(initial=0), err_msg=name
+            )
 
     def trainer(self, ids: np.ndarray, bfloat16: bool = False) -> Callable[[int], None]:
         trained = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
