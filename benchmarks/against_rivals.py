@@ -31,7 +31,7 @@ from .plain_rivals import cd_trainer, min_char_rnn_trainer  # noqa: E402
 from .torch_rival import TorchRival  # noqa: E402
 
 ROUNDS, WINDOW = 3, 64
-SECONDS = 1.2  # for every turn: the median of shorter ones would dodge more of a machine's noise
+SECONDS = 1.6  # for every turn: the median of shorter ones would dodge more of a machine's noise
 RECIPES = {"rbm": "shared_rbm", "tanh": "rnn", "gru": "gru", "lstm": "lstm"}
 WHOLE_NOVEL = (Path(__file__).parents[1] / "data/moby.txt").read_text(encoding="utf-8")
 NOVEL = WHOLE_NOVEL[:100_000]

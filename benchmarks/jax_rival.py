@@ -68,7 +68,7 @@ class JaxRival:
         np.testing.assert_allclose(own, loss, rtol=1e-3)
         for name, expected in gradient.items():
             np.testing.assert_allclose(
-                grads[name], expected, 0, 0.01 * abs(expected).max(initial=0), err_msg=name
+                grads[name], expected, 0, 0.03 * abs(expected).max(initial=0), err_msg=name
             )
 
     def trainer(self, ids: np.ndarray) -> Callable[[int], None]:

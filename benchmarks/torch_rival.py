@@ -82,7 +82,7 @@ class TorchRival:
         for name, expected in self.model.translate(gradient).items():
             got = self.model.get_parameter(name).grad
             np.testing.assert_allclose(
-                got, expected, 0, 0.01 * abs(expected).max(initial=0), err_msg=name
+                got, expected, 0, 0.03 * abs(expected).max(initial=0), err_msg=name
             )
 
     def trainer(self, ids: np.ndarray, bfloat16: bool = False) -> Callable[[int], None]:

@@ -21,7 +21,7 @@ from moby_rnn.training.checkpoints import claim, fingerprint
 from moby_rnn.training.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
-_JUDGED_CHARS = 16_384  # enough to tell a model from the unigram
+_JUDGED_CHARS = 16_384  # at most; a short run is judged on less, which keeps it short
 _KEYS = "model", "temporal_depth", "context_size", "num_seq", "random_seed"
 
 
@@ -87,7 +87,7 @@ def training(
 def _warn_if_useless(model: Trained, corpus: Corpus) -> None:
     """Say so if the model does worse than one that knows only how common each symbol is."""
     name, passage = corpus.reported if len(corpus.reported[1].ids) else ("training", corpus.train)
-    sample = passage.head(_JUDGED_CHARS)
+    sample = passage.head(min(_JUDGED_CHARS, max(1024, model.figures["chars_seen"] // 64)))
     bits = scorer.exact(model.predictor, model.alphabet, sample).bits_per_char
     if bits > (unigram := unigram_bits(model.counts, sample.ids)) + 0.005:
         cures = {"order": "a lower order", "learning_rate": "another learning_rate or more epochs"}
