@@ -86,10 +86,6 @@ def _reconstruction_against_prediction(board: Board) -> Plot:
         axes.axvspan(right, right := right + 0.2 * span, color=GREY, alpha=0.08, linewidth=0)
         ticks, labels = [*ticks, no_rbm], [*labels, "not an\nRBM"]
     points = [(e.mean(across) if e.values(across) else no_rbm, e.mean(up)) for e in board.entries]
-    for n, entry in enumerate(board.entries):
-        if len(entry.values(across)) > 1:  # each seed, faintly
-            colour = _look(n, len(points))["color"]
-            axes.plot(entry.values(across), entry.values(up), ".", color=colour, alpha=0.35)
     lines = [board.first.metrics[f"{name}_accuracy"] for name in _BASELINES]
     for line, meaning in zip(lines, _BASELINES.values(), strict=True):
         baseline(axes, line, meaning)
