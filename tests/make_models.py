@@ -20,6 +20,7 @@ def make(folder):
     tiny = {"context_size": 6, "temporal_depth": 4, "progress": False}
     runs = {name: (PROSE, small(name, **tiny)) for name in RECIPES}
     runs["list"] = ITEMS, small("gru", alphabet="verbatim", **tiny)
+    runs["word"] = PROSE, small("stack_rbm", position="word", **tiny)
     expected = {}
     for name, (text, settings) in runs.items():
         model = moby_rnn.train(text, **settings, **{"order": 3} if name in ("ngram", "mix") else {})
