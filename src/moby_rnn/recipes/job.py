@@ -26,7 +26,6 @@ class Job:
     alphabet: Alphabet
     ids: np.ndarray  # the training text
     counts: np.ndarray
-    has_test_split: bool
     parent: Trained | None  # from `init_from`
     supervisor: Supervisor
     resolved: dict[str, Any] = field(default_factory=dict)
@@ -60,10 +59,8 @@ class Job:
     def inherit(self, network: Any) -> Any:
         """Copy the parent's weights in. Symbols that are new keep their initial ones."""
         if self.parent:
-            source, known = (
-                self.parent.predictor.network,
-                self.parent.alphabet.ids_in(self.alphabet),
-            )
+            source = self.parent.predictor.network
+            known = self.parent.alphabet.ids_in(self.alphabet)
             for name, weight in network.layout(network.shape).items():
                 axis = weight.symbol_axis
                 where = ... if axis is None else (*[slice(None)] * axis, known)

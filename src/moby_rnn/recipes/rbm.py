@@ -76,9 +76,8 @@ def _plans(job: Job, shape: RbmShape, positions: int) -> tuple[Plan, Plan]:
         epochs, rate = tied.epochs, given(block.untied_learning_rate, 0.36 * tied.learning_rate)
         whole = job.plan_for(replace(shape, positions=positions))
         untied = replace(whole, learning_rate=rate, muon_rate=0.43 * tied.muon_rate)
-        if block.epochs == "auto" and chars > 3 * positions * size_of(
-            Rbm.layout(shape)
-        ):  # text enough
+        has_text_enough = chars > 3 * positions * size_of(Rbm.layout(shape))
+        if block.epochs == "auto" and has_text_enough:
             tied = replace(tied, epochs=epochs / 3, steps=-(-tied.steps // 3))
     else:
         epochs, rate = tied.epochs / 25, given(block.untied_learning_rate, 0.00003)

@@ -70,8 +70,7 @@ def training(
         supervisor = Supervisor(
             alphabet, train, corpus.validation, checkpoints, show_progress, on_row=callback
         )
-        has_test_split = len(corpus.test.ids) > 0
-        job = Job(recipe, settings, alphabet, train.ids, counts, has_test_split, parent, supervisor)
+        job = Job(recipe, settings, alphabet, train.ids, counts, parent, supervisor)
         predictor = recipe.fit(job)
         job.note_validation(predictor, "val_bits_per_char")
         described |= {key: value for key, value in job.resolved.items() if key in described}
