@@ -52,7 +52,7 @@ stages:
       - src/moby_rnn/storage.py
       - src/moby_rnn/plugin.py
       - plugins
-    params: [model, "${model}", temporal_depth, context_size, num_seq, random_seed, init_from, val_fraction, test_fraction, prj_name, work_dir]
+    params: [model, "${model}", temporal_depth, context_size, minutes, num_seq, random_seed, init_from, val_fraction, test_fraction, prj_name, work_dir]
     outs:
       - ${work_dir}/${prj_name}.npz:
           push: false

@@ -2,7 +2,7 @@
 
 # The original's constants
 temporal_depth: 64 # the window, and the number of RBMs in a stack
-context_size: 128 # hidden units
+context_size: 128 # hidden units; auto lets `minutes` choose
 num_seq: null # windows to train on; null is all
 n_gibbs: 3
 seed_text: Call me Ishmael.
@@ -14,6 +14,7 @@ work_dir: results
 
 # Model
 model: stack_rbm # one of the blocks below
+minutes: null # of work; it chooses the epochs, and each size that is auto
 random_seed: 0
 init_from: data/no_model # stands for none; name a model to continue from it
 
@@ -105,7 +106,7 @@ rnn: # tanh cells
   weight_decay: auto
   weight_dropout: auto
   patience: 8
-  layers: 1
+  layers: auto
   dropout: auto
 
 gru:
@@ -117,7 +118,7 @@ gru:
   weight_decay: auto
   weight_dropout: auto
   patience: 8
-  layers: 1
+  layers: auto
   dropout: auto
 
 lstm:
@@ -129,7 +130,7 @@ lstm:
   weight_decay: auto
   weight_dropout: auto
   patience: 8
-  layers: 1
+  layers: auto
   dropout: auto
 
 rnn_rbm: # a tanh cell that sets an RBM's biases
@@ -144,7 +145,7 @@ rnn_rbm: # a tanh cell that sets an RBM's biases
   weight_decay: auto
   weight_dropout: auto
   patience: 8
-  layers: 1
+  layers: auto
   dropout: auto
 
 ngram: # Kneser-Ney
@@ -158,7 +159,7 @@ mix:
   weight_decay: auto
   weight_dropout: auto
   patience: 8
-  layers: 1
+  layers: auto
   dropout: auto
   neural: lstm # or rnn, gru, rnn_rbm, none
   order: 6

@@ -14,7 +14,7 @@ runs:
   novel-min_char_rnn: {model: min_char_rnn, context_size: 100, temporal_depth: 25, epochs: 3}
 
   large-rbm: {model: shared_rbm, context_size: 448, epochs: 17}
-  large-mix: {model: mix, context_size: 384, epochs: 10}
+  large-mix: {model: mix, context_size: auto, minutes: 10}
 
   shakespeare-counts:
     <<: &shakespeare
@@ -25,4 +25,4 @@ runs:
     model: mix
     neural: none
   shakespeare-lstm: {<<: *shakespeare, model: lstm, context_size: 192, epochs: 4.4}
-  shakespeare-mix: {<<: *shakespeare, model: mix, context_size: 384, epochs: 7}
+  shakespeare-mix: {<<: *shakespeare, model: mix, context_size: auto, minutes: 10}

@@ -1,29 +1,31 @@
-"""Write a model file of the current format for each recipe, and the scores that it must give.
+"""Write model files that need the current format, and the scores that they must give.
 
 Run `python tests/make_models.py` before a format's first release, and never after it.
 """
 
 import json
 
-from conftest import NOVEL, RECIPES, ROOT, small
+from conftest import NOVEL, ROOT, small
 
 import moby_rnn
 from moby_rnn.storage import FORMAT
 
 PROSE = NOVEL[:1500]
 ITEMS = sorted(set(PROSE.split()))
+LONGER = NOVEL[:6000]  # with words enough for a network over them
 SCORED = "Call me Ishmael.\nSome years ago"
 
 
 def make(folder):
     folder.mkdir(exist_ok=True)
-    tiny = {"context_size": 6, "temporal_depth": 4, "progress": False}
-    runs = {name: (PROSE, small(name, **tiny)) for name in RECIPES}
-    runs["list"] = ITEMS, small("gru", alphabet="verbatim", **tiny)
-    runs["word"] = PROSE, small("stack_rbm", position="word", **tiny)
+    tiny = small("mix", context_size=6, order=3, progress=False)
+    runs = {
+        "folds": (LONGER, tiny | {"minutes": 0.04}),
+        "counts": (PROSE, tiny | {"minutes": 1, "neural": "none"}),
+    }
     expected = {}
     for name, (text, settings) in runs.items():
-        model = moby_rnn.train(text, **settings, **{"order": 3} if name in ("ngram", "mix") else {})
+        model = moby_rnn.train(text, **settings)
         model.save(folder / f"{name}.npz")
         expected[name] = {
             "log_probs": model.log_probs(SCORED).round(5).tolist(),

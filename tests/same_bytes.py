@@ -24,6 +24,7 @@ RUNS = {name: {"model": name, **SMALL} for name in recipes.names()} | {
     "ngram": {"model": "ngram"},
     "bfloat16": {"model": "lstm", **SMALL, "context_size": 97, "layers": 2, "batch_size": 27},
     "word_pcd": {"model": "stack_rbm", **SMALL, "position": "word", "gradient": "pcd"},
+    "minutes": {"model": "mix", "minutes": 0.01},
     "list": {"model": "gru", **SMALL, "optimizer": "adam"},
 }
 SAVED = {p.relative_to(SAMPLES.parent).as_posix(): p for p in sorted(SAMPLES.parent.rglob("*.npz"))}

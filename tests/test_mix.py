@@ -16,14 +16,25 @@ from moby_rnn.models.mix.experts import Advice
 from moby_rnn.models.mix.gate import Gate, gate_shapes
 from moby_rnn.models.mix.lessons import Lessons
 from moby_rnn.models.mix.model import Library, Mix
-from moby_rnn.models.mix.panel import COUNTERS, FEW_COUNTERS, UNLISTED, Counter, Panel
+from moby_rnn.models.mix.panel import (
+    COUNTERS,
+    FEW_COUNTERS,
+    MORE_COUNTERS,
+    UNLISTED,
+    Counter,
+    Panel,
+)
+from moby_rnn.models.mix.team import Team
 from moby_rnn.models.ngram.kneser_ney import fit_ngram
-from moby_rnn.recipes import mix as recipe
 from moby_rnn.recipes.job import Job
 from moby_rnn.support.errors import MobyError
 from moby_rnn.text.alphabet import Alphabet
+from moby_rnn.training import gate_course
 
-EVERY = Panel(50, (0, 2, 32), (*(COUNTERS | FEW_COUNTERS).values(), *UNLISTED.counters))
+EVERY = Panel(
+    50, (0, 2, 32), (*(COUNTERS | FEW_COUNTERS | MORE_COUNTERS).values(), *UNLISTED.counters)
+)
+THOROUGH = {"alphabet": "verbatim", "minutes": 0.05, "context_size": 9, "epochs": 1}
 
 
 def shown(view, text):
@@ -31,6 +42,7 @@ def shown(view, text):
     return {
         "nothing": "",
         "exact": text,
+        "folded": text.lower().replace("\n", " "),
         "letters": re.sub(r"\W", "", text.lower()),
         "shape": shapes,
         "marks": re.sub(r"[\w\s]", "", text),
@@ -53,8 +65,20 @@ def naive_context(counter, text):
     return key, shown(counter.then, text[-1:])
 
 
+def naive_echoes(echo, text, symbols):
+    counts, worth = np.zeros((len(text) + 1, len(symbols))), (echo.fade / 100) ** np.arange(32)
+    for now in range(len(text) + 1):
+        for then in range(max(0, now - echo.window), now):
+            agree = [x == y for x, y in zip(text[:now][::-1], text[:then][::-1][:32], strict=False)]
+            likeness = np.exp(echo.length * worth[: len(agree)] @ agree / worth.sum())
+            counts[now, symbols.index(text[then])] += likeness / (now - then + echo.horizon)
+    return counts
+
+
 def naive_counts(counter, training, text, symbols):
     """(len(text) + 1, V): after each number of characters."""
+    if counter.context == "echo":
+        return naive_echoes(counter, text, symbols)
     counts = np.zeros((len(text) + 1, len(symbols)))
     known = [
         naive_context(counter, (training[-1] + training)[: n + 1]) for n in range(len(training))
@@ -101,10 +125,10 @@ def naive_log_probs(gate, experts, features, offsets=0):
     return reference.log_softmax(w @ experts + gate.gate_v @ units + offsets)
 
 
-def built(panel, alphabet, training, rng, network=None):
+def built(panel, alphabet, training, rng, team=None):
     ids = alphabet.encode(training)
     library = Library(ids, alphabet.restart, views_of(alphabet.symbols))
-    return Mix(panel, network, fit_ngram(alphabet, ids, 6), library, random_gate(panel, rng))
+    return Mix(panel, team or Team(), fit_ngram(alphabet, ids, 6), library, random_gate(panel, rng))
 
 
 def read(mix, ids, state=None):
@@ -114,21 +138,27 @@ def read(mix, ids, state=None):
 
 @pytest.mark.parametrize("frozen", [False, True])
 def test_the_mix_equals_its_equations_in_float64(frozen, rng):
-    model = trained("mix", alphabet="verbatim")._trained
-    alphabet, network = model.alphabet, model.predictor.neural
+    model = trained("mix", **THOROUGH)._trained
+    alphabet, team = model.alphabet, model.predictor.team
     lines = re.sub(r"(.{20,30}) ", "\\1\n", re.sub(r"[^ -~]", " ", TEXT[:900]))
     training, text = lines[:250], lines[220:300] + lines[250:280].lower() + lines[270:290]
     text = "".join(symbol for symbol in text if symbol in alphabet.symbols)
-    panel = replace(EVERY, counters=(*EVERY.counters, Counter("last", 1, window=20)))
-    mix, ids = built(panel, alphabet, training, rng, network), alphabet.encode(text).tolist()
+    short = Counter("last", 1, window=20), replace(MORE_COUNTERS["near echo"], window=20)
+    panel = replace(EVERY, counters=(*EVERY.counters, *short), words=True)
+    mix, ids = built(panel, alphabet, training, rng, team), alphabet.encode(text).tolist()
     inputs = np.array([mix.start, *ids])[:, None]
     ours = read(mix.frozen() if frozen else mix, inputs)[0][:, 0]
 
-    weights = reference.as_float64(network)
-    neural = reference.log_probs(network.shape, weights, inputs, network.new_state(1))[:, 0]
+    votes = [
+        reference.log_probs(one.shape, reference.as_float64(one), inputs, one.new_state(1))
+        for one in team.chars
+    ]
+    said = [one.evidence(inputs.astype(np.int32), one.new_state(1))[0] for one in team.words]
+    assert len(votes) == len(said) > 1
+    neural, words = np.mean(votes, 0)[:, 0], np.mean(said, 0)
     counters = [replace(one, window=0) if frozen else one for one in panel.counters]
     every = np.stack([naive_counts(one, training, text, alphabet.symbols) for one in counters], 1)
-    priors = np.array([[one.prior] for one in counters])
+    every, priors = np.hstack([words, every]), np.array([[2], *([one.prior] for one in counters)])
     for t, counts in enumerate(every):
         by_length = naive_by_length(mix.ngram, [alphabet.symbols.index(" "), *ids[:t]])
         matched, totals = len(by_length) - 1, counts.sum(1)
@@ -224,9 +254,10 @@ def test_streams_branch_in_any_order_and_change_nothing(streams, forgetful, rng,
     assert all(map(np.array_equal, kept, trunk))
 
 
-@pytest.mark.parametrize("neural", ["lstm", "none"])
-def test_the_mix_keeps_the_protocol(neural):
-    moby_rnn.check("mix", neural=neural)
+@pytest.mark.parametrize("settings", [{}, {"neural": "none"}, THOROUGH], ids=str)
+def test_the_mix_keeps_the_protocol(settings, monkeypatch):
+    monkeypatch.setattr("moby_rnn.recipes.words.FEWEST_WORDS", 2)
+    moby_rnn.check("mix", **settings)
 
 
 def test_a_mix_with_no_network_beats_its_ngram_and_learns_as_it_reads(tmp_path):
@@ -255,7 +286,7 @@ def test_validation_text_has_no_effect_on_the_gate():
 
 
 def test_scoring_leaves_the_model_as_it_was(tmp_path):
-    model = trained("mix")
+    model = trained("mix", **THOROUGH)
     before = file_bytes(model, tmp_path), model.log_probs(TEXT[:300]).tolist()
     model.score(NOVEL[6000:9000])
     assert (file_bytes(model, tmp_path), model.log_probs(TEXT[:300]).tolist()) == before
@@ -294,7 +325,7 @@ def test_parts_that_do_not_fit_are_refused(damage):
 
 
 def test_the_gate_is_fitted_on_text_that_no_expert_has_seen(monkeypatch):
-    seen, real_read, real_descend = [], recipe.windows, Job.descend
+    seen, real_read, real_descend = [], gate_course.windows, Job.descend
 
     def descend(job, *args, **options):
         seen.append(job.ids.tobytes())
@@ -311,8 +342,8 @@ def test_the_gate_is_fitted_on_text_that_no_expert_has_seen(monkeypatch):
 
     lessons, counted = [], []
     monkeypatch.setattr(Job, "descend", descend)
-    monkeypatch.setattr(recipe, "windows", windows)
-    monkeypatch.setattr(recipe, "fit_ngram", count)
+    monkeypatch.setattr(gate_course, "windows", windows)
+    monkeypatch.setattr(gate_course, "fit_ngram", count)
     moby_rnn.train(TEXT, **small("mix"))
     assert seen[0] + b"".join(lessons[-3:]) == counted[-1]
 

@@ -105,6 +105,14 @@ def test_init_from_is_tracked_and_never_deleted(project):
     assert stages_run(run("dvc", "repro", "train", cwd=project))[-1:] == ["train"]
 
 
+def test_minutes_sizes_a_model_as_it_does_in_the_library(project, tmp_path):
+    chosen = {"model": "mix", "minutes": 0.01, "temporal_depth": 8}
+    set_params(project, context_size="auto", **chosen)
+    assert "plan: 1 x a network" in run("dvc", "repro", "train", cwd=project).err
+    model = moby_rnn.train(project / "data/moby.txt", alphabet="folded", **chosen)
+    assert file_bytes(model, tmp_path) == (project / MODEL).read_bytes()
+
+
 def test_bad_parameters_get_one_line(project):
     done = run("dvc", "exp", "run", "-S", "context_size=abc", cwd=project, ok=False)
     assert "error: context_size is 'abc'" in done.err

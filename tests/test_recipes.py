@@ -168,7 +168,7 @@ def test_init_from_keeps_what_was_learnt_and_adds_new_symbols(recipe, tmp_path):
     assert set(child.symbols) == {*parent.symbols, "€", "#"}
     if recipe == "mix":  # its gate and n-gram are fitted anew
         parent, child = (
-            moby_rnn.Model(replace(m._trained, predictor=m._trained.predictor.neural))
+            moby_rnn.Model(replace(m._trained, predictor=m._trained.predictor.network))
             for m in (parent, child)
         )
     old = child.next_probs("the wat")[[child.symbols.index(s) for s in parent.symbols]]

@@ -60,9 +60,8 @@ def test_values_are_read_as_dvc_writes_them():
 
 
 def test_only_the_chosen_block_counts():
-    assert (
-        build_settings({"model": "gru", "lstm.layers": 3, "gru": {"epochs": 2}}).block.layers == 1
-    )
+    block = build_settings({"model": "gru", "lstm.layers": 3, "gru": {"epochs": 2}}).block
+    assert (block.layers, block.epochs) == ("auto", 2)
 
 
 def test_a_key_for_another_model_is_not_ignored_in_silence(caplog):

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 from conftest import ROOT, TEXT, file_bytes, trained
-from make_models import ITEMS, PROSE, SCORED
+from make_models import ITEMS, LONGER, PROSE, SCORED
 
 import moby_rnn
 from moby_rnn import MobyError
@@ -14,15 +14,21 @@ from moby_rnn.support.files import read_arrays, write_arrays
 from moby_rnn.training.checkpoints import Checkpoints
 
 FORMAT_2 = ROOT / "tests/models/format2"
-EXPECTED = json.loads((FORMAT_2 / "expected.json").read_text())
+RELEASED = [
+    pytest.param(version, file.parent / f"{name}.npz", expected, id=f"{name}-{version}")
+    for version in (2, 3)
+    for file in [ROOT / f"tests/models/format{version}/expected.json"]
+    for name, expected in json.loads(file.read_text()).items()
+]
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_format_2_files_still_open_and_know_their_text(name):
-    model, text = moby_rnn.load(FORMAT_2 / f"{name}.npz"), ITEMS if name == "list" else PROSE
-    np.testing.assert_allclose(model.log_probs(SCORED), EXPECTED[name]["log_probs"], atol=1e-4)
+@pytest.mark.parametrize(("version", "path", "expected"), RELEASED)
+def test_released_files_still_open_and_know_their_text(version, path, expected):
+    model, text = moby_rnn.load(path), {"list": ITEMS, "folds": LONGER}.get(path.stem, PROSE)
+    assert model.info()["format"] == version
+    np.testing.assert_allclose(model.log_probs(SCORED), expected["log_probs"], atol=1e-4)
     bits = moby_rnn.evaluate(model, text)["bits_per_char"]
-    assert bits == pytest.approx(EXPECTED[name]["bits_per_char"], abs=1e-4)
+    assert bits == pytest.approx(expected["bits_per_char"], abs=1e-4)
     with pytest.raises(MobyError, match="not the text"):
         moby_rnn.evaluate(model, text[20:])
 

@@ -14,6 +14,7 @@ from moby_rnn.support.errors import MobyError
 NO_FILE = "data/no_model"  # stands for none, since each of DVC's dependencies must exist
 
 _count = Annotated[int, Meta(ge=1, le=2**40)]
+_layers = Annotated[int, Meta(ge=1, le=64)]
 _positive = Annotated[float, Meta(gt=0, le=1e12)]
 _amount = Annotated[float, Meta(ge=0, le=1e12)]
 _share = Annotated[float, Meta(ge=0, lt=1)]
@@ -29,7 +30,9 @@ Index = Annotated[int, Meta(ge=0, description="a whole number from 0 up")]
 Count = Annotated[_count, Meta(description="a whole number from 1 up")]
 CountOrAll = Annotated[_count | None, Meta(description="a whole number from 1 up, or null for all")]
 CountOrAuto = Annotated[_count | _auto, Meta(description="a whole number from 1 up, or auto")]
-Layers = Annotated[int, Meta(ge=1, le=64, description="a whole number from 1 to 64")]
+Layers = Annotated[_layers, Meta(description="a whole number from 1 to 64")]
+LayersOrAuto = Annotated[_layers | _auto, Meta(description="a whole number from 1 to 64, or auto")]
+Minutes = Annotated[_positive | None, Meta(description="a number above 0, or null for none")]
 Order = Annotated[int, Meta(ge=1, le=32, description="a whole number from 1 to 32")]
 GibbsSteps = Annotated[int, Meta(ge=1, le=10_000, description="a whole number from 1 to 10,000")]
 Positive = Annotated[_positive, Meta(description="a number above 0")]
@@ -60,7 +63,8 @@ class Settings:
     test_fraction: Share = 0.05
     model: Name = "stack_rbm"
     temporal_depth: Count = 64
-    context_size: Count = 128
+    context_size: CountOrAuto = 128
+    minutes: Minutes = None
     num_seq: CountOrAll = None
     random_seed: Index = 0
     init_from: Name = NO_FILE
@@ -75,6 +79,13 @@ class Settings:
     prj_name: Name = "moby_rnn"
     work_dir: Name = "results"
     block: Any = None
+
+    def but(self, **changes: Any) -> "Settings":
+        """A changed copy. Unlike `replace`, it lacks what a stage's own settings lack."""
+        other = object.__new__(Settings)
+        for key in (item.name for item in fields(self) if hasattr(self, item.name)):
+            object.__setattr__(other, key, changes.get(key, getattr(self, key)))
+        return other
 
 
 KEYS = [item.name for item in fields(Settings) if item.name != "block"]

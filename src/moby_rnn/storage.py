@@ -15,7 +15,7 @@ from moby_rnn.support.errors import MobyError
 from moby_rnn.support.files import DAMAGE, read_arrays, write_arrays
 from moby_rnn.text.alphabet import Alphabet
 
-FORMAT = 2
+FORMAT = 3
 _SEEN_ARRAYS = {"pieces": np.uint64, "strides": np.uint32, "spared": np.uint64}
 
 
@@ -43,10 +43,15 @@ class _Header(msgspec.Struct):
     figures: dict[str, float]
 
 
+def format_of(model: Trained) -> int:
+    """The oldest version that holds the model, so that more releases can open its file."""
+    return FORMAT if model.predictor.kind == "mix" and model.settings.get("minutes") else 2
+
+
 def save(model: Trained, path: Path) -> None:
     shape, arrays = model.predictor.dump()
     header = {
-        "format": FORMAT,
+        "format": format_of(model),
         "symbols": model.alphabet.symbols,
         "kind": model.predictor.kind,
         "plugin": RECIPES[model.settings["model"]].plugin,

@@ -56,7 +56,7 @@ class Model:
         """The settings, alphabet, size and figures."""
         trained = self._trained
         return {
-            "format": storage.FORMAT if trained.seen else 1,
+            "format": storage.format_of(trained) if trained.seen else 1,
             "model": trained.settings["model"],
             "parameters": trained.predictor.parameters,
             "symbols": self.symbols,

@@ -3,8 +3,7 @@
 import io
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from moby_rnn.recipes.curves import Callback, growing_csv
 from moby_rnn.recipes.held_out import checked, warn_of_overlap
 from moby_rnn.recipes.run import inherited, training
 from moby_rnn.settings import NO_FILE, Settings
+from moby_rnn.support.console import heard
 from moby_rnn.support.errors import MobyError
 from moby_rnn.support.files import check_writable
 from moby_rnn.text import splitting
@@ -104,7 +104,8 @@ def settings_for(
     shape = inherited(parent) if parent else {}
     if parent and values.get("model", shape["model"]) != shape["model"]:
         shape = {}  # training says what is wrong
-    chosen = recipes.build_settings({"alphabet": "verbatim", "lines": lines} | shape | values)
+    usual = {"alphabet": "verbatim", "lines": lines, "context_size": "auto"}
+    chosen = recipes.build_settings(usual | shape | values)
     if idle := [key for key in values if "." in key and not key.startswith(f"{chosen.model}.")]:
         log.warning("the model is %s, so %s has no effect", chosen.model, " or ".join(idle))
     return chosen
@@ -134,7 +135,7 @@ def _prepare(
     document.alphabet.check_erased()
     corpus = splitting.split(document, settings.val_fraction, settings.test_fraction)
     if progress:
-        with _heard():
+        with heard(log):
             log.info("%s", document.summary)
             log.info("%s", corpus.describe())
     return corpus, settings, parent
@@ -145,20 +146,6 @@ def _parent(init_from: Any, model: Any) -> Trained | None:
         return init_from._trained
     named = recipes.build_settings({"init_from": init_from} | ({"model": model} if model else {}))
     return storage.load_parent(named.init_from, model)
-
-
-@contextmanager
-def _heard() -> Iterator[None]:
-    """Print this module's messages, in a program that has not set up logging."""
-    handler, level = logging.StreamHandler(), log.level
-    if not log.hasHandlers():
-        log.addHandler(handler)
-        log.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
 
 
 def _check_output(output: Path, sources: dict[str, Any]) -> None:

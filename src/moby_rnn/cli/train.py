@@ -28,7 +28,7 @@ def train(
 
     \b
     Examples:
-      moby-rnn train book.txt -o book.npz
+      moby-rnn train book.txt -o book.npz -S model=mix -S minutes=3
       moby-rnn train notes/ -o notes.npz -S model=lstm
       moby-rnn train names.txt -o names.npz -S model=gru -S lines=true
       moby-rnn train posts.jsonl.gz -o posts.npz -S column=text

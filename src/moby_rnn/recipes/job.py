@@ -1,7 +1,7 @@
 """What a recipe is given, and the steps that recipes share."""
 
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from moby_rnn.models.trained import Trained
 from moby_rnn.scoring import scorer
 from moby_rnn.settings import Settings
 from moby_rnn.text.alphabet import Alphabet
+from moby_rnn.training.effort import Phase
+from moby_rnn.training.limits import check_size
 from moby_rnn.training.plan import Plan, make_plan
 from moby_rnn.training.supervisor import Supervisor
 
@@ -30,6 +32,16 @@ class Job:
     supervisor: Supervisor
     resolved: dict[str, Any] = field(default_factory=dict)
     figures: dict[str, float] = field(default_factory=dict)
+    free: tuple[str, ...] = ()  # which of context_size and layers were `auto`; both now have values
+    epochs: float | None = None  # those that `minutes` pays for
+
+    @property
+    def width(self) -> int:
+        return cast(int, self.settings.context_size)
+
+    def changed(self, context_size: int, **block: Any) -> Self:
+        own = replace(self.settings.block, **block)
+        return replace(self, settings=self.settings.but(context_size=context_size, block=own))
 
     @property
     def rng(self) -> np.random.Generator:
@@ -38,18 +50,28 @@ class Job:
     def shape_by_name(self) -> Any:
         """The model's Shape, with each field taken from the setting of that name."""
         settings, kind = self.settings, self.recipe.model.Shape
-        known = {"symbols": len(self.alphabet), "width": settings.context_size}
+        known = {"symbols": len(self.alphabet), "width": self.width}
         known |= {"temporal_depth": settings.temporal_depth, **asdict(settings.block)}
         return kind(**{item.name: known[item.name] for item in fields(kind) if item.name in known})
 
-    def plan_for(self, shape: Any) -> Plan:
+    def draft(self, shape: Any) -> Phase:
+        """What training a network of this shape would take. Nothing is checked or noted."""
         recipe, settings = self.recipe, self.settings
         parent = self.parent.settings if self.parent else None
-        sizes = shape, settings.temporal_depth, len(self.ids)
-        plan = make_plan(settings.block, recipe.automatic, recipe.model, *sizes, parent)
+        sizes = shape, settings.temporal_depth, len(self.ids), parent, self.epochs
+        plan = make_plan(settings.block, recipe.automatic, recipe.model, *sizes)
+        return Phase(recipe.model, shape, plan)
+
+    def adopt(self, phase: Phase) -> Plan:
+        """Check that the phase fits the machine, and note its values."""
+        model, shape, plan = phase
+        check_size(model, shape, plan.window, plan.batch_size)
         self.resolved |= asdict(plan)
-        self.supervisor.expect(plan.steps * plan.window * plan.batch_size)
+        self.supervisor.expect(phase.read)
         return plan
+
+    def plan_for(self, shape: Any) -> Plan:
+        return self.adopt(self.draft(shape))
 
     def initial(self, shape: Any) -> Any:
         network = self.recipe.model(shape)
@@ -78,10 +100,14 @@ class Job:
             self.figures[name] = scorer.exact(model, self.alphabet, sample).bits_per_char
 
 
-def by_gradient(job: Job) -> Any:
+def one_phase(job: Job) -> list[Phase]:
+    return [job.draft(job.recipe.shape(job))]
+
+
+def by_gradient(job: Job, phase: str = "train") -> Any:
     """The usual way to fit a network."""
     shape = job.recipe.shape(job)
     plan = job.plan_for(shape)
     network = job.inherit(job.initial(shape))
-    job.descend(network, plan, "train")
+    job.descend(network, plan, phase)
     return network

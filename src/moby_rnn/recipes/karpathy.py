@@ -35,7 +35,7 @@ class Karpathy:
 
 def min_char_rnn(job: Job) -> Recurrent:
     block, chars = job.settings.block, len(job.ids)
-    shape = RecurrentShape(len(job.alphabet), job.settings.context_size, "tanh")
+    shape = RecurrentShape(len(job.alphabet), job.width, "tanh")
     window = min(job.settings.temporal_depth, chars - 1)
     check_size(Recurrent, shape, window, 1)
     work = 8 * Recurrent.work(shape)  # one stream, on one core, uses the processor poorly

@@ -1,36 +1,25 @@
 """The mix. Its gate is fitted on stretches of the training text, each hidden from the experts.
 
-Counting is quick, so the gate first learns from many stretches, without the network. Then it meets
-the network on the end of the training text, the only stretch that the network does not train on.
+Counting is quick, so the gate first learns from many stretches, without the networks. Then it meets
+the networks of each fold on the one stretch that they have not trained on.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from moby_rnn.kernels.arrays import normal
-from moby_rnn.models.mix.contexts import views_of
-from moby_rnn.models.mix.experts import Advice
-from moby_rnn.models.mix.gate import Gate, gate_shapes
-from moby_rnn.models.mix.lessons import Lessons
-from moby_rnn.models.mix.model import Library, Mix
-from moby_rnn.models.mix.panel import LARGE_ALPHABET, Panel, panel_for
-from moby_rnn.models.ngram.kneser_ney import fit_ngram
-from moby_rnn.models.recurrent.model import Recurrent
-from moby_rnn.recipes.job import Job
+from moby_rnn.models.mix.model import Mix
+from moby_rnn.models.mix.team import Team
+from moby_rnn.recipes import budget, mix_plan
+from moby_rnn.recipes.job import Job, by_gradient
 from moby_rnn.recipes.recurrent import Layered
 from moby_rnn.recipes.registry import RECIPES, register
-from moby_rnn.scoring.scorer import windows
+from moby_rnn.recipes.words import fit_words
 from moby_rnn.settings import Order
 from moby_rnn.support.errors import MobyError
-from moby_rnn.text.alphabet import Alphabet
-from moby_rnn.training.optimizers import Step, adam
-
-HIDDEN, UNITS, BATCH, DECAY = 48, 16, 256, 0.1
-STRETCHES = 8
-LESSONS, MOST_END = 130_000, 100_000  # characters
-SHORT = 6  # words
+from moby_rnn.training.effort import MINUTE, Phase
+from moby_rnn.training.gate_course import Course
 
 
 @dataclass(frozen=True)
@@ -39,86 +28,40 @@ class Mixed(Layered):
     order: Order = 6
 
 
-@dataclass
-class Course:
-    """The schooling of one gate."""
-
-    alphabet: Alphabet
-    order: int
-    panel: Panel
-    rng: np.random.Generator
-
-    def __post_init__(self) -> None:
-        """At first the gate follows the first expert, and the mean of the counters."""
-        panel, units = self.panel, UNITS if len(self.alphabet) <= LARGE_ALPHABET else UNITS // 2
-        shapes = gate_shapes(panel, HIDDEN, units)
-        self.gate = gate = Gate._make(np.zeros(shape, np.float32) for shape in shapes)
-        for array in gate.G1, gate.gate_U:
-            array[:] = normal(array.shape, self.rng) * 0.1
-        gate.g2[0], gate.g2[panel.fitted : panel.experts] = 1, 1 / len(panel.counters)
-
-    def model(self, ids: np.ndarray, network: Recurrent | None) -> Mix:
-        alphabet = self.alphabet
-        library = Library(ids, alphabet.restart, views_of(alphabet.symbols))
-        return Mix(self.panel, network, fit_ngram(alphabet, ids, self.order), library, self.gate)
-
-    def lessons(
-        self, ids: np.ndarray, stretches: list[slice], network: Recurrent | None
-    ) -> Lessons:
-        """Part of each stretch is read frozen, and part as short texts, since users do both."""
-        rows, done = sum(len(ids[stretch]) for stretch in stretches), 0
-        lessons = Lessons.empty(rows, self.panel, len(self.alphabet))
-        spaces = np.array([*map(str.isspace, self.alphabet.symbols), False])
-        for stretch in stretches:
-            model, size = self.model(np.delete(ids, stretch), network), len(ids[stretch])
-            frozen, short, whole = np.split(ids[stretch], [size // 14, size // 10])
-            for reader, part in (model.frozen(), frozen), (model, short), (model, whole):
-                state = reader.new_state(1)
-                for inputs, targets in windows(self.alphabet, [part], model.rows_at_once):
-                    if part is short:
-                        inputs[np.flatnonzero(spaces[inputs])[::SHORT]] = model.start
-                    advice, log_probs, state = reader.consult(inputs, state)
-                    some, done = lessons.part(slice(done, done + len(inputs))), done + len(inputs)
-                    some.fill(advice, log_probs[:, 0], targets[:, 0], self.rng)
-            del model, reader  # before the next is built
-        return lessons
-
-    def teach(self, lessons: Lessons, epochs: int, rate: float) -> None:
-        rows, size = lessons.offsets.shape
-        moments = [np.zeros((2, array.size), np.float32) for array in self.gate]
-        targets, order = np.full(BATCH, size - 1, np.int32), self.rng.permutation(rows)
-        for n in range(steps := epochs * rows // BATCH):
-            batch = lessons.part(order.take(n * BATCH + np.arange(BATCH), mode="wrap"))
-            gradient = self.gate.gradient(Advice(*batch[:2]), targets, batch.offsets)
-            for array, d_array, (m, v) in zip(self.gate, gradient, moments, strict=True):
-                step = Step(rate * (1 - n / steps), DECAY * (array.ndim > 1), 1 / BATCH)
-                adam(array.ravel(), d_array.ravel(), m, v, step, n + 1)
-
-
-def spread(chars: int, wanted: int) -> list[slice]:
-    """Evenly spaced stretches of about so many characters in all, the last at the text's end."""
-    size = max(1, min(chars // STRETCHES, wanted))
-    count = min(STRETCHES, round(wanted / size), chars)
-    return [slice(end - size, end) for end in range(chars, 0, -(chars // count))[:count]]
-
-
-def mix(job: Job) -> Mix:
-    block, alphabet, ids = job.settings.block, job.alphabet, job.ids
-    thrift = 1 if len(alphabet) <= LARGE_ALPHABET else 3
-    end = slice(-max(1, min(len(ids) // 32, MOST_END // thrift)), None)
-    network: Any = None
-    if block.neural != "none":
-        neural = RECIPES[block.neural]
-        network = neural.fit(replace(job, recipe=neural, ids=ids[: end.start]))
-    elif job.parent:
+def _plan(job: Job) -> mix_plan.MixPlan:
+    settings, neural = job.settings, job.settings.block.neural
+    if neural == "none" and job.parent:
         raise MobyError(
             "a mix with no network cannot continue from init_from: fit it on all the text"
         )
-    course = Course(alphabet, block.order, panel_for(len(alphabet)), job.rng)
-    course.teach(course.lessons(ids, spread(len(ids), LESSONS // thrift), None), 4, 0.003)
-    if network:
-        course.teach(course.lessons(ids, [end], network), 4, 0.001)
-    return course.model(ids, network)
+    network = None if neural == "none" else replace(job, recipe=RECIPES[neural])
+    if not settings.minutes:
+        return mix_plan.usual(job, network)
+    plan = mix_plan.within(job, network, settings.minutes * MINUTE)
+    budget.announce(job, plan.in_words(), plan.work(len(job.ids), len(job.alphabet)))
+    return plan
+
+
+def _fold(job: Job, words: Phase | None, n: int, ids: np.ndarray) -> Team:
+    job = replace(job, ids=ids, settings=job.settings.but(random_seed=job.settings.random_seed + n))
+    number = f" {n + 1}" * (n > 0)
+    chars = by_gradient(job, "train" + number)
+    team = Team((chars,), (fit_words(job, words, "words" + number),) if words else ())
+    return team.rounded() if job.settings.minutes else team
+
+
+def mix(job: Job) -> Mix:
+    plan, ids, teams = _plan(job), job.ids, []
+    for n, stretch in enumerate(plan.folds):
+        assert plan.chars
+        teams.append(_fold(plan.chars, plan.words, n, np.delete(ids, stretch)))
+    order, (first, second) = job.settings.block.order, plan.rates
+    course = Course(job.alphabet, ids, order, plan.panel, plan.gate, plan.decay, job.rng)
+    rounds = [[(stretch, Team()) for stretch in some] for some in plan.rounds]
+    course.teach(rounds, plan.epochs, first, job.supervisor.show_progress and len(rounds) > 1)
+    if teams:
+        course.teach([list(zip(plan.folds, teams, strict=True))], mix_plan.TUNING_EPOCHS, second)
+    return course.model(ids, Team.joined(teams))
 
 
 register("mix", Mix, block=Mixed, fit=mix, shaped_by=("layers", "neural"))

@@ -33,7 +33,7 @@ class Contrastive:
 
 def original(stacked: bool, job: Job) -> Rbm:
     settings, alphabet, chars = job.settings, job.alphabet, len(job.ids)
-    block, depth, width = settings.block, settings.temporal_depth, settings.context_size
+    block, depth, width = settings.block, settings.temporal_depth, job.width
     reset_every = depth if block.wrap == "reset" else 0
     shape = RbmShape(
         len(alphabet),

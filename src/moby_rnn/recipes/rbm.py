@@ -2,15 +2,15 @@
 
 import math
 import unicodedata
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from moby_rnn.models.network import size_of
 from moby_rnn.models.rbm.model import Rbm, RbmShape
 from moby_rnn.recipes.job import Job
 from moby_rnn.recipes.registry import register
 from moby_rnn.settings import PositiveOrAuto
 from moby_rnn.support.errors import MobyError
+from moby_rnn.training.effort import Phase
 from moby_rnn.training.limits import check_size
 from moby_rnn.training.plan import Automatic, Gradient, Plan, batching, given, steps_for
 from moby_rnn.training.rbm_backprop import RbmBackprop, Switches
@@ -42,7 +42,7 @@ class ByWidth(Automatic):
 
 
 def _one_rbm(job: Job) -> RbmShape:
-    width, lines = job.settings.context_size, job.alphabet.lines
+    width, lines = job.width, job.alphabet.lines
     return RbmShape(len(job.alphabet), width, lines=lines, centred=True)
 
 
@@ -69,37 +69,51 @@ def _word_ends(job: Job) -> tuple[int, ...]:
     raise MobyError("the text has no spaces or punctuation to count from: set position=offset")
 
 
-def _plans(job: Job, shape: RbmShape, positions: int) -> tuple[Plan, Plan]:
-    """Offsets say little about most texts, so their untied phase is brief. For words it is long."""
-    block, chars, tied = job.settings.block, len(job.ids), job.plan_for(shape)
-    if shape.word_ends:
-        epochs, rate = tied.epochs, given(block.untied_learning_rate, 0.36 * tied.learning_rate)
-        whole = job.plan_for(replace(shape, positions=positions))
-        untied = replace(whole, learning_rate=rate, muon_rate=0.43 * tied.muon_rate)
-        has_text_enough = chars > 3 * positions * size_of(Rbm.layout(shape))
-        if block.epochs == "auto" and has_text_enough:
-            tied = replace(tied, epochs=epochs / 3, steps=-(-tied.steps // 3))
-    else:
-        epochs, rate = tied.epochs / 25, given(block.untied_learning_rate, 0.00003)
-        untied = replace(tied, optimizer="adam", learning_rate=rate)
-        if not job.parent and shape.symbols > max(_LARGE_ALPHABET, epochs * chars / positions):
-            epochs = 0  # a position would not even meet each symbol, at 8 copies of a large model
-    epochs = given(block.untied_epochs, epochs)
-    job.resolved |= asdict(tied) | {"untied_epochs": epochs, "untied_learning_rate": rate}
-    window, streams = batching((2 if shape.word_ends else 4) * tied.batch_size, tied.window, chars)
+def _by_word(job: Job) -> list[Phase]:
+    """The untied phase is as long as a whole run, and the tied one shorter if the text is long."""
+    shape = replace(_one_rbm(job), word_ends=_word_ends(job))
+    tied, whole = job.draft(shape), job.draft(replace(shape, positions=WORD_POSITIONS))
+    plan, block = tied.plan, job.settings.block
+    rate = given(block.untied_learning_rate, 0.36 * plan.learning_rate)
+    untied = replace(whole.plan, learning_rate=rate, muon_rate=0.43 * plan.muon_rate)
+    untied = _lasting(job, untied, plan.epochs, 2 * plan.batch_size)
+    if block.epochs == "auto" and len(job.ids) > 3 * WORD_POSITIONS * tied.weights:
+        plan = replace(plan, epochs=plan.epochs / 3, steps=-(-plan.steps // 3))
+    return [tied._replace(plan=plan), whole._replace(plan=untied)]
+
+
+def _by_offset(job: Job) -> list[Phase]:
+    """Offsets say little about most texts, so their untied phase is brief."""
+    _, shape, plan = tied = job.draft(_one_rbm(job))
+    epochs, positions = plan.epochs / 25, job.settings.temporal_depth
+    if not job.parent and shape.symbols > max(_LARGE_ALPHABET, epochs * len(job.ids) / positions):
+        epochs = 0  # a position would not even meet each symbol, at 8 copies of a large model
+    rate = given(job.settings.block.untied_learning_rate, 0.00003)
+    untied = replace(plan, optimizer="adam", learning_rate=rate)
+    untied = _lasting(job, untied, epochs, 4 * plan.batch_size)
+    return [tied, Phase(Rbm, replace(shape, positions=positions), untied)]
+
+
+def _lasting(job: Job, untied: Plan, epochs: float, streams: int) -> Plan:
+    epochs, chars = given(job.settings.block.untied_epochs, epochs), len(job.ids)
+    window, streams = batching(streams, untied.window, chars)
     steps = steps_for(epochs, chars, window * streams)
-    return tied, replace(untied, epochs=epochs, steps=steps, batch_size=streams)
+    return replace(untied, epochs=epochs, steps=steps, batch_size=streams)
+
+
+def _stack_phases(job: Job) -> list[Phase]:
+    return _by_word(job) if job.settings.block.position == "word" else _by_offset(job)
 
 
 def stack_rbm(job: Job) -> Rbm:
     """Train one RBM for all positions, since each alone sees little text; then untie them."""
-    shape, positions = _one_rbm(job), job.settings.temporal_depth
-    if job.settings.block.position == "word":
-        shape, positions = replace(shape, word_ends=_word_ends(job)), WORD_POSITIONS
+    first, (_, whole, untied) = _stack_phases(job)
+    shape, positions = first.shape, whole.positions
     if job.parent and bool(job.parent.predictor.network.shape.word_ends) != bool(shape.word_ends):
         raise MobyError("init_from counts positions by offset: set position=offset to continue")
-    plan, untied = _plans(job, shape, positions)
-    check_size(Rbm, replace(shape, positions=positions), untied.window, untied.batch_size)
+    plan = job.adopt(first)
+    check_size(Rbm, whole, untied.window, untied.batch_size)
+    job.resolved |= {"untied_epochs": untied.epochs, "untied_learning_rate": untied.learning_rate}
     tied, differences = job.initial(shape), None
     if job.parent:  # the tied phase moves the mean of the positions, and keeps their differences
         differences = _inherit(job, tied, positions)
@@ -126,7 +140,6 @@ _BOTH: dict[str, Any] = {
     "learner": RbmBackprop,
     "is_rbm": True,
 }
-register(
-    "stack_rbm", Rbm, block=Stack, fit=stack_rbm, shaped_by=("temporal_depth", "position"), **_BOTH
-)
+_STACK: dict[str, Any] = {"phases": _stack_phases, "shaped_by": ("temporal_depth", "position")}
+register("stack_rbm", Rbm, block=Stack, fit=stack_rbm, **_STACK, **_BOTH)
 register("shared_rbm", Rbm, block=Shared, fit=shared_rbm, **_BOTH)

@@ -6,14 +6,14 @@ from functools import partial
 from moby_rnn.models.recurrent.model import Recurrent, RecurrentShape
 from moby_rnn.recipes.job import Job
 from moby_rnn.recipes.registry import register
-from moby_rnn.settings import Layers, ShareOrAuto
+from moby_rnn.settings import LayersOrAuto, ShareOrAuto
 from moby_rnn.training.plan import Automatic, Gradient
 from moby_rnn.training.rbm_backprop import RbmBackprop, Switches
 
 
 @dataclass(frozen=True)
 class Layered(Gradient):
-    layers: Layers = 1
+    layers: LayersOrAuto = "auto"
     dropout: ShareOrAuto = "auto"
 
 
@@ -23,15 +23,14 @@ class LayeredRbm(Switches, Layered):
 
 
 def _shape(cell: str, job: Job) -> RecurrentShape:
-    settings = job.settings
-    return RecurrentShape(len(job.alphabet), settings.context_size, cell, settings.block.layers)
+    return RecurrentShape(len(job.alphabet), job.width, cell, job.settings.block.layers)
 
 
-_TANH = Automatic(muon_rate=0.025, decay=0.2, decay_power=0.8)
+_TANH = Automatic(muon_rate=0.025, decay=0.2, decay_power=0.8, capacity=24)
 for _name, _cell, _automatic in (
     ("rnn", "tanh", _TANH),
-    ("gru", "gru", Automatic(muon_rate=0.025, drops_weights=True)),
-    ("lstm", "lstm", Automatic(muon_rate=0.035, drops_weights=True)),
+    ("gru", "gru", Automatic(muon_rate=0.025, drops_weights=True, deepens=True)),
+    ("lstm", "lstm", Automatic(muon_rate=0.035, drops_weights=True, deepens=True)),
 ):
     register(_name, Recurrent, block=Layered, automatic=_automatic, shape=partial(_shape, _cell))
 register(
@@ -39,7 +38,7 @@ register(
     Recurrent,
     block=LayeredRbm,
     automatic=_TANH,
-    shape=lambda job: replace(_shape("tanh", job), rbm_width=job.settings.context_size),
+    shape=lambda job: replace(_shape("tanh", job), rbm_width=job.width),
     learner=RbmBackprop,
     is_rbm=True,
 )

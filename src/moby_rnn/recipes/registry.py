@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from moby_rnn.models.base import Storable
-from moby_rnn.recipes.job import Job, by_gradient
+from moby_rnn.recipes.job import Job, by_gradient, one_phase
 from moby_rnn.settings import KEYS
 from moby_rnn.support.errors import MobyError
 from moby_rnn.training.backprop import Backprop
+from moby_rnn.training.effort import Phase
 from moby_rnn.training.plan import Automatic, Gradient
 
 
@@ -25,6 +26,7 @@ class Recipe:
     block: Any = Gradient  # the dataclass of its settings
     automatic: Automatic = Automatic()  # noqa: RUF009 (it is frozen)
     fit: Callable[[Job], Storable] = by_gradient
+    phases: Callable[[Job], list[Phase]] = one_phase  # what `fit` will do, for `minutes`
     learner: type[Backprop] = Backprop
     shape: Callable[[Job], Any] = Job.shape_by_name
     is_rbm: bool = False

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from moby_rnn.models.network import Network
 from moby_rnn.models.trained import Trained
-from moby_rnn.recipes import held_out
+from moby_rnn.recipes import budget, held_out
 from moby_rnn.recipes.curves import Callback
 from moby_rnn.recipes.job import Job
 from moby_rnn.recipes.registry import RECIPES
@@ -18,17 +19,42 @@ from moby_rnn.support.errors import MobyError
 from moby_rnn.text.corpus import Corpus, count_symbols, unigram_bits
 from moby_rnn.text.splitting import FRACTIONS, fractions
 from moby_rnn.training.checkpoints import claim, fingerprint
+from moby_rnn.training.effort import MINUTE
+from moby_rnn.training.plan import Gradient
 from moby_rnn.training.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 _JUDGED_CHARS = 16_384  # at most; a short run is judged on less, which keeps it short
-_KEYS = "model", "temporal_depth", "context_size", "num_seq", "random_seed"
+_KEYS = "model", "temporal_depth", "context_size", "minutes", "num_seq", "random_seed"
+_USUAL_SIZES = {"context_size": 128, "layers": 1}
 
 
 def inherited(parent: Trained) -> dict[str, Any]:
     """The settings that fix the parent's shape."""
     keys = RECIPES[parent.settings["model"]].inherited
     return {key: parent.settings[key] for key in keys if key in parent.settings}
+
+
+def _with_sizes(settings: Settings, parent: Trained | None) -> tuple[Settings, tuple[str, ...]]:
+    """Give each size that is `auto` its usual value, or the parent's. Name those left free."""
+    values = asdict(settings.block) | {"context_size": settings.context_size}
+    usual = {key: x for key, x in _USUAL_SIZES.items() if values.get(key) == "auto"}
+    sizes = {key: parent.settings.get(key, x) if parent else x for key, x in usual.items()}
+    width = sizes.pop("context_size", settings.context_size)
+    settings = settings.but(context_size=width, block=replace(settings.block, **sizes))
+    return settings, () if parent else tuple(usual)
+
+
+def _within_minutes(job: Job) -> Job:
+    """A model of several parts shares its minutes out itself."""
+    settings = job.settings
+    if settings.minutes and not isinstance(settings.block, Gradient):
+        log.warning("the model is %s, so minutes has no effect", settings.model)
+    elif settings.minutes and issubclass(job.recipe.model, Network):
+        job = budget.sized(job, settings.minutes * MINUTE)
+        phases = job.recipe.phases(job)
+        budget.announce(job, budget.in_words(phases[0]), budget.work_of(phases))
+    return job
 
 
 @contextmanager
@@ -41,6 +67,7 @@ def training(
     callback: Callback | None = None,
 ) -> Iterator[Trained]:
     """Train, resuming if possible. The checkpoints go once the block has saved the model."""
+    settings, free = _with_sizes(settings, parent)
     shares = fractions(corpus.own, settings.val_fraction, settings.test_fraction)
     described: dict[str, Any] = dict(zip(FRACTIONS, shares, strict=True))
     described |= {key: getattr(settings, key) for key in _KEYS} | asdict(settings.block)
@@ -63,15 +90,15 @@ def training(
     )
     held_out.warn_of_overlap(corpus, len(train.ids))
     counts = count_symbols(train.ids, len(alphabet))
-    layout = described, alphabet.symbols, corpus.val_start, corpus.test_start, corpus.own
+    layout = described, free, alphabet.symbols, corpus.val_start, corpus.test_start, corpus.own
     recipe = RECIPES[settings.model]
     key = fingerprint(recipe.source, layout, corpus.ids, *parent_arrays)
     with claim(checkpoint_dir, key) as checkpoints:
         supervisor = Supervisor(
             alphabet, train, corpus.validation, checkpoints, show_progress, on_row=callback
         )
-        job = Job(recipe, settings, alphabet, train.ids, counts, parent, supervisor)
-        predictor = recipe.fit(job)
+        job = Job(recipe, settings, alphabet, train.ids, counts, parent, supervisor, free=free)
+        predictor = recipe.fit(_within_minutes(job))
         job.note_validation(predictor, "val_bits_per_char")
         described |= {key: value for key, value in job.resolved.items() if key in described}
         history = supervisor.history

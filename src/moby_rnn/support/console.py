@@ -58,6 +58,20 @@ def session() -> Iterator[None]:
         gc.freeze()
 
 
+@contextmanager
+def heard(log: logging.Logger) -> Iterator[None]:
+    """Print this logger's messages, in a program that has not set up logging."""
+    handler, level = logging.StreamHandler(), log.level
+    if not log.hasHandlers():
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
 def _fail(message: str, code: int = 1) -> None:
     print("error:", printable(" ".join(message.splitlines())), file=sys.stderr)
     sys.exit(code)

@@ -82,6 +82,10 @@ class Backprop(Learner):
         self.descend(step, MAX_GRADIENT_NORM / max(norm, MAX_GRADIENT_NORM) / inputs.size)
         return loss / inputs.size / math.log(2)
 
+    def take(self, number: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The inputs and the targets of this update, each (T, B)."""
+        return self.windows.take(number, rng)
+
     def differentiate(self, streams: slice, *window: Any) -> tuple[float, State]:
         """`Network.backpropagate`, on some of the streams."""
         return self.network.backpropagate(*window)
@@ -101,5 +105,5 @@ class Backprop(Learner):
             self.drawn = {}
             for n in range(step, step + min(16, 1 + _DRAWN_CHARS // self.chars_per_step)):
                 rngs = [np.random.default_rng([self.seed, n, s]) for s in range(len(self.shards))]
-                self.drawn[n] = rngs, *self.windows.take(n, rngs[0])
+                self.drawn[n] = rngs, *self.take(n, rngs[0])
         return self.drawn.pop(step)

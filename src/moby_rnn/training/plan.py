@@ -10,7 +10,6 @@ from typing import Any, Literal
 from moby_rnn.models.network import Network, size_of
 from moby_rnn.settings import AmountOrAuto, CountOrAuto, Index, PositiveOrAuto, ShareOrAuto
 from moby_rnn.support import portable
-from moby_rnn.training.limits import check_size
 
 EPOCHS = 16.0
 MIN_UPDATES = 200
@@ -46,6 +45,8 @@ class Automatic:
     drops_weights: bool = False  # it helps gated cells, and ruins the others
     pace: float = 1.0  # on the usual learning_rate
     epochs: float = EPOCHS
+    capacity: float = 80  # with `minutes`, the most inner weights are capacity · characters^0.75
+    deepens: bool = False  # whether a large network is better in two layers
 
     def suited(self, width: int, chars: int) -> "Automatic":
         """For a recipe whose values depend on the size of the model or of the text."""
@@ -114,17 +115,21 @@ def make_plan(
     depth: int,
     chars: int,
     parent: dict[str, Any] | None = None,
+    paid_for: float | None = None,
 ) -> Plan:
-    """`parent` holds the settings of the model that training continues from."""
+    """`parent` holds the settings of the model that training continues from.
+
+    With `minutes`, the automatic epochs are those `paid_for`.
+    """
     own = automatic.suited(shape.width, chars)
-    epochs = given(block.epochs, bounded_epochs(own.epochs, chars, max(1, model.work(shape))))
+    usual = bounded_epochs(own.epochs, chars, max(1, model.work(shape)))
+    epochs = given(block.epochs, paid_for or usual)
     streams = given(block.batch_size, streams_for(epochs * chars, depth))
     window, batch_size = batching(streams, depth, chars)
     steps = steps_for(epochs, chars, window * batch_size)
     if block.epochs == "auto" and steps < MIN_UPDATES:
         steps = MIN_UPDATES
         epochs = steps * window * batch_size / chars
-    check_size(model, shape, window, batch_size)
 
     # The risk of memorising: weights for each character of text, if it is read often enough.
     risk = size_of(model.layout(shape)) / chars * min(1, epochs / own.epochs)

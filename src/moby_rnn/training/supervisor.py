@@ -34,6 +34,7 @@ class Learner(ABC):
     arrays: Arrays  # everything that updates change, but for the weights
     loss_name = "train_bits_per_char"
     may_worsen = False  # true where the objective is not prediction
+    validated = True  # false where the last weights are wanted, however they predict
 
     @abstractmethod
     def update(self, step: int) -> float:
@@ -138,7 +139,7 @@ class Supervisor:
             progress.stopped = "diverged"
             return
         network.refresh()
-        figures = self._validate(network) if len(self.validation.ids) else {}
+        figures = self._validate(network) if learner.validated and len(self.validation.ids) else {}
         bits = figures.get("val_bits_per_char", self._guessing)  # with none, the latest weights win
         if not math.isfinite(bits):
             progress.stopped = "diverged"
@@ -151,7 +152,7 @@ class Supervisor:
         if self.show_progress:
             _report(progress.step / learner.steps, row, learner.show())
         progress.last_bits = bits
-        if bits >= self._guessing and not self._beats_guessing(network):
+        if learner.validated and bits >= self._guessing and not self._beats_guessing(network):
             return
         if progress.best_bits is None or bits <= progress.best_bits:
             progress.best_bits, progress.best_step, progress.since_best = bits, progress.step, 0

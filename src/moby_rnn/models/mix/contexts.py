@@ -13,7 +13,7 @@ from moby_rnn.kernels.jit import inline, routine
 
 REACH = 256
 MOST_SKIP = 8
-CONTEXTS = "last", "words", "column", "above"
+CONTEXTS = "last", "words", "column", "above", "echo"  # the last has no hash: see echoes.py
 VIEWS = "nothing", "exact", "folded", "letters", "shape", "marks"
 SHAPES = 6  # the shapes from 1 up: letter, capital, digit, space, line end, and then each mark
 _FOLDED, _LETTERS, SHAPE = map(VIEWS.index, ("folded", "letters", "shape"))

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -11,12 +12,13 @@ from moby_rnn.kernels.arrays import log, log_softmax
 from moby_rnn.models.base import Arrays, Offset, Predictor, State, Storable, select
 from moby_rnn.models.mix import recency
 from moby_rnn.models.mix.contexts import SHAPE, SHAPES, VIEWS, views_of
+from moby_rnn.models.mix.echoes import count_echoes
 from moby_rnn.models.mix.experts import Advice, assess
 from moby_rnn.models.mix.gate import Gate, gate_shapes
 from moby_rnn.models.mix.panel import UNLISTED, Panel
 from moby_rnn.models.mix.tables import Tables
+from moby_rnn.models.mix.team import Team
 from moby_rnn.models.ngram.trie import Ngram, distributions
-from moby_rnn.models.recurrent.model import Recurrent
 from moby_rnn.support import threads
 
 MOST_TEXT = 6_000_000  # characters of training text that the counters know: the latest
@@ -32,18 +34,19 @@ class Library(NamedTuple):
 
 
 class Mix(Storable):
-    """The state is the latest inputs, the n-gram's state, and the network's if there is one."""
+    """The state is the latest inputs, the n-gram's state, and the team's."""
 
     kind = "mix"
 
     def __init__(
-        self, panel: Panel, neural: Recurrent | None, ngram: Ngram, library: Library, gate: Gate
+        self, panel: Panel, team: Team, ngram: Ngram, library: Library, gate: Gate
     ) -> None:
-        self.panel, self.neural, self.ngram, self.gate = panel, neural, ngram, gate
+        self.panel, self.team, self.ngram, self.gate = panel, team, ngram, gate
         self.library = library._replace(text=library.text[-MOST_TEXT:])
-        self.symbols, self.network, self.counters = ngram.symbols, neural, panel.records()
+        self.symbols, self.counters = ngram.symbols, panel.records()
+        self.network = team.chars[0] if team.chars else None
         self.tables = Tables.of(*self.library[:2], self.counters, library.views)
-        self._priors = self.counters["prior"].astype(np.float32)
+        self._priors = np.array(panel.priors, np.float32)
         self._shapes = np.minimum(library.views[SHAPE], SHAPES)[:, None] == np.arange(SHAPES) + 1
         self._own = threading.local()  # memory: fresh pages cost more than the work done in them
 
@@ -64,17 +67,17 @@ class Mix(Storable):
 
     @property
     def parameters(self) -> int:
-        network = self.neural.parameters if self.neural else 0
+        network = sum(member.parameters for member in self.team.members)
         counts = int(self.tables.starts[:, -1].sum())
         return network + self.ngram.parameters + counts + self.gate.G1.size + self.gate.G2.size
 
     @property
     def has_hidden(self) -> bool:
-        return self.neural is not None
+        return self.network is not None
 
     def new_state(self, streams: int, offset: Offset = 0) -> State:
-        network = self.neural.new_state(streams) if self.neural else ()
-        return np.empty((streams, 0), np.uint16), *self.ngram.new_state(streams), *network
+        history = np.empty((streams, 0), np.uint16)
+        return history, *self.ngram.new_state(streams), *self.team.new_state(streams)
 
     @property
     def rows_at_once(self) -> int:
@@ -83,6 +86,7 @@ class Mix(Storable):
     def consult(self, inputs: np.ndarray, state: State) -> tuple[Advice, np.ndarray, State]:
         """Return the advice, which the next call overwrites, with all that `predict` returns."""
         panel, rows, own = self.panel, inputs.size, vars(self._own)
+        team, members = self.team, self.team.members
         if len(own.get("experts", ())) < rows:
             own["experts"] = np.empty((rows, panel.experts, self.symbols), np.float32)
         experts, features = own["experts"][:rows], np.empty((rows, panel.features), np.float32)
@@ -96,26 +100,29 @@ class Mix(Storable):
             experts[:, panel.fitted :] = 0
             out = experts.reshape(*inputs.shape, *experts.shape[1:])
             recency.count(out, texts, self.counters, self.library.views, self.tables, index)
+            for n, counter in enumerate(panel.counters, -len(panel.counters)):
+                if counter.context == "echo":
+                    count_echoes(out[:, :, n], texts, self.counters["window"][n], counter)
 
-        def first_expert() -> tuple[np.ndarray, State]:
-            distributions(experts, 1, inputs, reader)
-            counted, share = log(experts[:, panel.fitted - 1]), panel.network_share / 100
-            if not self.neural:
-                return counted, ()
-            tape = self.neural.run(inputs, state[2:])
-            return share * tape.scores + (1 - share) * counted, self.neural.carried(tape)
+        jobs: list[Any] = [partial(team.read, n, inputs, state[2:]) for n in range(len(members))]
+        jobs += [count, partial(distributions, experts, 1, inputs, reader)]
+        parts = min(threads.count(), -(-experts.size // _FLOATS_PER_TASK))
+        said = threads.each(lambda job: job(), jobs, worth_it=parts > 1)[: len(members)]
+        votes, chars = [vote for vote, _ in said], len(team.chars)
+        scores, share = log(experts[:, panel.fitted - 1]), panel.network_share / 100
+        if team.chars:
+            scores = share / chars * sum(votes[:chars]) + (1 - share) * scores
+        if team.words:
+            experts[:, panel.fitted] = sum(votes[chars:]) / len(team.words)
 
         def weigh(part: slice) -> np.ndarray:
             some = Advice(experts[part], features[part])
             assess(some, scores[part], reader.matched[part] / self.ngram.order, self._priors)
             return log_softmax(self.gate.combine(some)[0])
 
-        parts = min(threads.count(), -(-experts.size // _FLOATS_PER_TASK))
-        sources: Any = first_expert, count
-        (scores, network), _ = threads.each(lambda source: source(), sources, worth_it=parts > 1)
         log_probs = np.concatenate(threads.each(weigh, threads.split(rows, parts)))
         own["index"], history = index, recency.kept(texts, self.counters["window"].max())
-        state = history, reader.nodes, *network
+        state = history, reader.nodes, *(array for _, part in said for array in part)
         return Advice(experts, features), log_probs.reshape(*inputs.shape, -1), state
 
     def predict(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
@@ -131,20 +138,20 @@ class Mix(Storable):
         return out, state
 
     def hidden(self, inputs: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        if not self.neural:
+        if not self.network:
             return Predictor.hidden(self, inputs, state)
-        return self.neural.hidden(inputs, state[2:])[0], self.predict(inputs, state)[1]
+        return self.network.hidden(inputs, state[2:3])[0], self.predict(inputs, state)[1]
 
     def dump(self) -> tuple[dict[str, Any], Arrays]:
-        neural, weights = self.neural.dump() if self.neural else (None, {})
+        shape, weights = self.team.dump()
         (ngram, trie), (text, restart, views) = self.ngram.dump(), self.library
-        shape: dict[str, Any] = {"neural": neural, "ngram": ngram, "experts": asdict(self.panel)}
+        shape |= {"ngram": ngram, "experts": asdict(self.panel)}
         shape |= {"chars": len(text), "restart": restart}
         return shape, weights | trie | self.gate._asdict() | {"text": text, "views": views}
 
     @classmethod
     def restore(cls, shape: dict[str, Any], arrays: Arrays) -> Self:
-        neural = None if shape["neural"] is None else Recurrent.restore(shape["neural"], arrays)
+        team = Team.restore(shape, arrays)
         ngram = Ngram.restore(shape["ngram"], arrays)
         none = {"gate_U": np.empty((0, UNLISTED.experts)), "gate_v": np.empty(0)}
         arrays = arrays if "experts" in shape else arrays | none
@@ -165,11 +172,12 @@ class Mix(Storable):
         fits = (
             [array.shape for array in gate] == gate_shapes(panel, len(gate.g1), len(gate.gate_v))
             and all(np.isfinite(array).all() for array in gate)
-            and (neural or ngram).symbols == ngram.symbols
+            and all(member.symbols == ngram.symbols for member in team.members)
+            and (panel.words or not team.words)
             and (views.dtype, views.shape) == (np.uint32, (len(VIEWS), ngram.symbols + 1))
             and (text.dtype.kind, text.shape) == ("u", (shape.get("chars", 0),))
             and text.max(initial=0) < ngram.symbols
         )
         if not fits:
             raise ValueError("the parts of the mix do not fit each other")
-        return cls(panel, neural, ngram, library, gate)
+        return cls(panel, team, ngram, library, gate)

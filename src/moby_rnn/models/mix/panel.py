@@ -19,7 +19,7 @@ WINDOW = 2**15
 class Counter:
     """An expert that counts what followed a context: see contexts.py and recency.py."""
 
-    context: Literal["last", "words", "column", "above"]
+    context: Literal["last", "words", "column", "above", "echo"]
     length: Size = 0
     view: View = "exact"
     skip: Annotated[int, Meta(ge=0, le=MOST_SKIP)] = 0
@@ -37,18 +37,24 @@ class Panel:
     network_share: Percent  # of the first expert; the n-gram has the rest
     lengths: Annotated[tuple[Size, ...], Meta(min_length=1)]  # of the n-gram's contexts, rising
     counters: Annotated[tuple[Counter, ...], Meta(min_length=1)]
+    words: bool = False  # whether networks over words give evidence, as one more counter
 
     @property
     def fitted(self) -> int:
         return 1 + len(self.lengths)
 
     @property
+    def priors(self) -> list[int]:
+        """Of the experts that give counts."""
+        return [Counter.prior] * self.words + [counter.prior for counter in self.counters]
+
+    @property
     def experts(self) -> int:
-        return self.fitted + len(self.counters)
+        return self.fitted + len(self.priors)
 
     @property
     def features(self) -> int:
-        return 2 * self.fitted + 3 * len(self.counters) + SHAPES
+        return 2 * self.fitted + 3 * len(self.priors) + SHAPES
 
     def records(self) -> np.ndarray:
         """The counters as kernels read them."""
@@ -84,6 +90,18 @@ COUNTERS = {
     "recent 2 words": _recent("words", 0b1, horizon=5000),
 }
 
+# With `minutes`, which gives the gate the lessons to use them.
+MORE_COUNTERS = {
+    "last 2": Counter("last", 2, most=32),
+    "last 5": Counter("last", 5),
+    "last 6 folded": Counter("last", 6, "folded"),
+    "last 32": Counter("last", 32),
+    "skipped pair": Counter("last", 2, skip=2, then="exact"),
+    "far word": _recent("words", most=128, horizon=20_000),
+    "near echo": _recent("echo", 10, window=1024, fade=80, horizon=100),
+    "long echo": _recent("echo", 16, window=1024, fade=95, horizon=100),
+}
+
 # Each expert costs time for every symbol, and where a symbol is a syllable, contexts are short.
 LARGE_ALPHABET = 512
 FEW_COUNTERS = {
@@ -97,9 +115,10 @@ FEW_COUNTERS = {
 }
 
 
-def panel_for(symbols: int) -> Panel:
-    counters = COUNTERS if symbols <= LARGE_ALPHABET else FEW_COUNTERS
-    return Panel(50, (0, 2, 32), tuple(counters.values()))
+def panel_for(symbols: int, thorough: bool = False, words: bool = False) -> Panel:
+    counters = COUNTERS | MORE_COUNTERS if thorough else COUNTERS
+    counters = counters if symbols <= LARGE_ALPHABET else FEW_COUNTERS
+    return Panel(50, (0, 2, 32), tuple(counters.values()), words)
 
 
 # The experts of a file that lists none.

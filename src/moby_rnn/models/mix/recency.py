@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moby_rnn.kernels.jit import inline, kernel
-from moby_rnn.models.mix.contexts import REACH, describe
+from moby_rnn.models.mix.contexts import CONTEXTS, REACH, describe
 from moby_rnn.models.mix.tables import Tables, look_up
 
 MOST_SLOTS = 32  # streams that each have an index; any more take turns at one
-_SHIFT = np.uint64(40)
+_SHIFT, _ECHO = np.uint64(40), CONTEXTS.index("echo")
 
 
 class Index(NamedTuple):
@@ -79,6 +79,8 @@ def count(
             opened[i] = i if i == 0 or text[i] == out.shape[3] else opened[i - 1]
         for e in range(len(experts)):
             expert, keys = experts[e], index.scratch[: len(text)]
+            if expert.context == _ECHO:
+                continue
             begin = max(0, (same if expert.window else known) - REACH)
             describe(keys[begin:], text[begin:], expert, views)
             if expert.trained:

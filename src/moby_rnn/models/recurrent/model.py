@@ -126,7 +126,7 @@ class Recurrent(CompiledNetwork):
             )
         return RecurrentWeights(
             CELLS[self.shape.cell](self.shape.width),
-            named["table"],
+            named.get("table", named["b"][:0]),  # a subclass may bring one with each window
             named["fresh"],
             Packed.allocate(named["W"].shape),
             Packed.allocate(named["W_in"].shape),
@@ -140,7 +140,7 @@ class Recurrent(CompiledNetwork):
         cell, layers, count = self.packed.cell, self.shape.layers, steps * streams
         return RecurrentTape(
             np.empty((steps, streams), np.int32),
-            self.new_state(streams),
+            Recurrent.new_state(self, streams),
             np.ones((layers, streams, cell.width), np.float32),
             aligned((layers, count + streams, cell.states * cell.width)),
             aligned((layers, count, cell.slots * cell.width)),
@@ -148,6 +148,6 @@ class Recurrent(CompiledNetwork):
             aligned((count if layers > 1 else 0, cell.gates * cell.width)),
             aligned((streams, cell.states * cell.width)),
             Hidden.allocate(count, self.shape.rbm_width),
-            aligned((count, self.symbols)),
+            aligned((count, self.weights["b_y"].size)),
             outer_scratch(),
         )
