@@ -60,6 +60,11 @@ def test_more_minutes_buy_a_larger_network_that_reads_more(plan):
     assert phases[-1].read * phases[-1].model.work(phases[-1].shape) > 5e13  # past the ceiling
 
 
+def test_a_large_alphabet_does_not_starve_the_width(plan, rng):
+    text = "".join(map(chr, rng.integers(0x4E00, 0x6000, 500_000)))
+    assert plan(text, model="lstm", minutes=0.4)[0].width >= 64
+
+
 def test_what_the_user_sets_is_kept_and_the_rest_makes_up_the_work(plan):
     for own in {"context_size": 100}, {"layers": 3}, {"epochs": 2.0}, {"weight_dropout": 0.25}:
         job, _, spent = plan(NOVEL, model="gru", minutes=1, **own)

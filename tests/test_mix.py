@@ -292,6 +292,16 @@ def test_scoring_leaves_the_model_as_it_was(tmp_path):
     assert (file_bytes(model, tmp_path), model.log_probs(TEXT[:300]).tolist()) == before
 
 
+def test_a_vote_outlasts_the_next_reading_by_its_thread(rng):
+    team = trained("mix", **THOROUGH)._trained.predictor.team
+    first, second = rng.integers(20, size=(2, 50, 1), dtype=np.int32)
+    for n in 0, len(team.chars):
+        vote = team.read(n, first, team.new_state(1))[0]
+        kept = vote.copy()
+        team.read(n, second, team.new_state(1))
+        np.testing.assert_array_equal(vote, kept)
+
+
 def test_a_large_alphabet_has_fewer_counters(rng):
     words = ["".join(map(chr, rng.integers(0x4E00, 0x5200, 3))) for _ in range(400)]
     text = "。".join(rng.choice(words, 1500))

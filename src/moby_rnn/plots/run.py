@@ -2,7 +2,7 @@
 
 import csv
 import io
-from itertools import pairwise
+from itertools import chain, groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -50,12 +50,17 @@ def curves_csv(history: History) -> str:
     return text.getvalue()
 
 
+def _networks(history: History) -> list[History]:
+    """The rows of each network. A stack has two phases, and a mix can have several networks."""
+    return [list(rows) for _, rows in groupby(history, lambda row: row["phase"].removeprefix("un"))]
+
+
 def _curve(axes: Axes, history: History, key: str, label: str, colour: str) -> None:
-    points = [(row["chars"], row[key]) for row in history if key in row]
-    if points:
+    lines = [[(row["chars"], row[key]) for row in own if key in row] for own in _networks(history)]
+    if points := [*chain(*lines)]:
         axes.plot(*zip(*points, strict=True), "o", markersize=3, label=label, color=colour)
         # Separate segments: how Agg joins two that are in line depends on the processor's rounding.
-        axes.add_collection(LineCollection(list(pairwise(points)), colors=colour))
+        axes.add_collection(LineCollection([*chain(*map(pairwise, lines))], colors=colour))
 
 
 def _finish_curves(axes: Axes, history: History) -> None:
@@ -66,6 +71,11 @@ def _finish_curves(axes: Axes, history: History) -> None:
     tied = [row["chars"] for row in history if row["phase"] == "tied"]
     if tied:
         axes.axvline(tied[-1], color=GREY, linestyle="--", linewidth=1, label="positions untied")
+    for rows in _networks(history):
+        if rows[0]["phase"].startswith("words"):
+            span = 2 * rows[0]["chars"] - rows[min(1, len(rows) - 1)]["chars"], rows[-1]["chars"]
+            label = "a network over words" * (rows[0]["phase"] == "words")
+            axes.axvspan(*span, color=GREY, alpha=0.15, linewidth=0, label=label)
 
 
 @styled()

@@ -16,6 +16,7 @@ from moby_rnn.training.effort import MINUTE, Phase, seconds_here
 
 log = logging.getLogger(__name__)
 READ_PER_WEIGHT = 30  # characters, for each multiply-add of a prediction
+COUNTED_SYMBOLS = 128  # in that prediction: a large alphabet is no reason for a narrow network
 ENOUGH_EPOCHS, MOST_EPOCHS = 16, 32
 MOST_WEIGHTS, WIDEST = 50_000_000, 4096
 DEEP_WORK, DEEP_TEXT = 280_000, 1_000_000  # two layers need so much in a prediction, and text
@@ -39,7 +40,8 @@ def sized(job: Job, work: float, most_weights: float = MOST_WEIGHTS) -> Job:
             and max(phase.weights for phase in phases) <= most_weights
             and size_of(model.layout(shape), "table", "output", "bias") <= supported
         )
-        learns = phases[0].read >= READ_PER_WEIGHT * model.work(shape)
+        core = replace(shape, symbols=min(shape.symbols, COUNTED_SYMBOLS))
+        learns = phases[0].read >= READ_PER_WEIGHT * model.work(core)
         enough = learns or plan.epochs >= ENOUGH_EPOCHS or job.settings.block.epochs != "auto"
         if best and not (fits and enough):
             break

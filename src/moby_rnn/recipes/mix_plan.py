@@ -84,11 +84,11 @@ def within(job: Job, network: Job | None, work: float) -> MixPlan:
         size = min(chars // 16, (ROUND // 3 if symbols > LARGE_ALPHABET else ROUND) // count)
         plan = replace(plan, folds=spread(chars, size, count))
         each = max(work - plan.gate_work(chars, symbols), work / 2) / count
-        words = wording and wording.sized(WORDS_SHARE * each)
+        words = wording.sized(WORDS_SHARE * each) if wording else None
         rest = replace(network, ids=job.ids[: plan.folds[0].start])
         most = MOST_IN_CHARS / count if symbols <= LARGE_ALPHABET else MOST_WEIGHTS
         sized = budget.sized(rest, each - (words.work if words else 0), most)
-        plan = replace(plan, chars=sized, words=words or None)
+        plan = replace(plan, chars=sized, words=words)
         weights = count * sum(phase.weights for phase in plan.phases)
         if weights <= MOST_WEIGHTS and plan.work(chars, symbols) <= 1.05 * work:
             break

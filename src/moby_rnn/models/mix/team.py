@@ -38,7 +38,7 @@ class Team(NamedTuple):
         """Member n's scores or evidence (N, V), and its part of the new state."""
         if n < len(self.chars):
             tape = self.chars[n].run(inputs, state[n : n + 1])
-            return tape.scores, self.chars[n].carried(tape)
+            return tape.scores.copy(), self.chars[n].carried(tape)  # the tape is this thread's
         n -= len(self.chars)
         own = state[len(self.chars) + 3 * n :][:3]
         evidence, own = self.words[n].evidence(inputs, own)
