@@ -266,3 +266,19 @@ def test_windows_read_the_text_as_a_ring(lines, rng):
     made_fresh = inputs != expected
     assert (inputs[made_fresh] == start).all()
     assert made_fresh.sum() == 0 if lines else 3 <= made_fresh.sum() <= 25
+
+
+@pytest.mark.parametrize("stretches", [30, 31, 36])
+def test_streams_hop_over_a_long_text_and_still_read_all_of_it(stretches, monkeypatch, rng):
+    monkeypatch.setattr("moby_rnn.training.windows.LONG_TEXT", 1000)
+    alphabet, size = encode_document([TEXT], folded=True, lines=False)[0], 32 * 4
+    ids = rng.integers(len(alphabet), size=stretches * size).astype(np.uint8)
+    windows = Windows(alphabet, ids, steps=4, streams=2, positions=4)
+    turns = -(-stretches // 2)
+    inputs, targets = np.concatenate([windows.take(n, rng) for n in range(32 * turns)], axis=1)
+    number = {stretch.tobytes(): n for n, stretch in enumerate(ids.reshape(-1, size))}
+    read = targets.astype(np.uint8).reshape(turns, size, 2).swapaxes(1, 2).reshape(-1, size)
+    order = [number[stretch.tobytes()] for stretch in read]
+    assert sorted(order[:stretches]) == list(range(stretches))
+    assert {n * 3 // stretches for n in order[:5]} == {0, 1, 2}
+    assert (inputs.reshape(turns, size, 2)[:, :4] == len(alphabet)).any(axis=1).all()

@@ -46,9 +46,9 @@ def plan(monkeypatch):
     ids=str,
 )
 def test_a_plan_spends_its_minutes_until_the_text_can_use_no_more(settings, plan):
-    spent = [plan(NOVEL[:300_000], minutes=m, **settings)[2] for m in (0.5, 2, 1e4, 1e9)]
-    assert spent[:2] == pytest.approx([0.5, 2], rel=0.05)
-    assert 2 < spent[2] == spent[3] < 100
+    spent = [plan(NOVEL[:300_000], minutes=m, **settings)[2] for m in (0.5, 1.5, 1e4, 1e9)]
+    assert spent[:2] == pytest.approx([0.5, 1.5], rel=0.05)
+    assert 1.6 < spent[2] == spent[3] < 100
 
 
 def test_more_minutes_buy_a_larger_network_that_reads_more(plan):
@@ -63,6 +63,15 @@ def test_more_minutes_buy_a_larger_network_that_reads_more(plan):
 def test_a_large_alphabet_does_not_starve_the_width(plan, rng):
     text = "".join(map(chr, rng.integers(0x4E00, 0x6000, 500_000)))
     assert plan(text, model="lstm", minutes=0.4)[0].width >= 64
+
+
+def test_spare_minutes_do_not_make_an_rbm_too_wide_or_let_it_memorise(plan):
+    text = NOVEL[:130_000]
+    jobs = [plan(text, model="shared_rbm", minutes=m)[0] for m in (0.3, 100)]
+    brief, long = (job.recipe.phases(job)[0] for job in jobs)
+    assert long.shape.width == 256
+    assert long.plan.epochs == 32
+    assert long.plan.weight_decay > 1.2 * brief.plan.weight_decay
 
 
 def test_what_the_user_sets_is_kept_and_the_rest_makes_up_the_work(plan):
@@ -88,8 +97,8 @@ def test_a_run_records_its_choices_and_they_repeat_it(name):
     chosen = model.info()["settings"]
     assert chosen["minutes"] == 0.003
     assert chosen["context_size"] == model._trained.predictor.shape.width != 128
-    own = {key: chosen[key] for key in ("model", "temporal_depth", "context_size", "epochs")}
-    again = moby_rnn.train(TEXT, **own)
+    keys = "model", "temporal_depth", "context_size", "epochs", "weight_decay"
+    again = moby_rnn.train(TEXT, **{key: chosen[key] for key in keys})
     np.testing.assert_array_equal(again._trained.predictor.flat, model._trained.predictor.flat)
 
 

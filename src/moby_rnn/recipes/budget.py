@@ -29,12 +29,12 @@ def work_of(phases: list[Phase]) -> float:
 def sized(job: Job, work: float, most_weights: float = MOST_WEIGHTS) -> Job:
     """The job with the sizes that make the most of this work, where it leaves them free."""
     chars, automatic = len(job.ids), job.recipe.automatic
-    supported = automatic.capacity * portable.power(chars, 0.75)
     best = None
     for trial in _ever_larger(job):
         trial = _affordable(trial, work)
         phases = trial.recipe.phases(trial)
         model, shape, plan = phases[0]
+        supported = automatic.suited(shape.width, chars).capacity * portable.power(chars, 0.75)
         fits = (
             (work_of(phases) <= work)
             and max(phase.weights for phase in phases) <= most_weights

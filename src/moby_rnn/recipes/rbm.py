@@ -34,11 +34,15 @@ class Stack(Shared):
 
 class ByWidth(Automatic):
     def suited(self, width: int, chars: int) -> Automatic:
-        """A narrow RBM levels off sooner. A wide one takes larger steps, which decay more."""
+        """A narrow RBM levels off sooner. A wide one takes larger steps, which decay more.
+
+        On a short text a wide one also trains badly, long before it could overfit.
+        """
         stride = math.sqrt(min(width, 384) / 128)
         epochs = min(self.epochs, max(8, 75_000 * width / chars))
         decay = self.decay / max(1, stride)
-        return replace(self, epochs=epochs, muon_rate=stride * self.muon_rate, decay=decay)
+        own = replace(self, epochs=epochs, muon_rate=stride * self.muon_rate, decay=decay)
+        return replace(own, capacity=12) if width > 256 else own
 
 
 def _one_rbm(job: Job) -> RbmShape:

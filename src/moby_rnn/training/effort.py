@@ -50,12 +50,15 @@ class Phase(NamedTuple):
 
 
 def seconds_here(work: float) -> float:
-    """An estimate from a few products on each thread. It is only ever printed."""
+    """An estimate from a few products on each thread. It is only ever printed.
+
+    Faster products shorten only about half of a run: the rest waits on memory or on one thread.
+    """
     square, count = np.ones((384, 384), np.float32), min(threads.count(), 4)
     times = []
     for _ in range(5):
         start = time.perf_counter()
         threads.each(lambda _: [matmul(square, square) for _ in range(4)], range(count))
         times.append(time.perf_counter() - start)
-    speed = count * 4 * 2 * len(square) ** 3 / min(times)
-    return 60 * work / MINUTE * _REFERENCE / speed
+    slowness = _REFERENCE * min(times) / (count * 4 * 2 * len(square) ** 3)
+    return 60 * work / MINUTE * max(slowness, (1 + slowness) / 2)

@@ -134,8 +134,11 @@ def make_plan(
     # The risk of memorising: weights for each character of text, if it is read often enough.
     risk = size_of(model.layout(shape)) / chars * min(1, epochs / own.epochs)
     dropout = min(0.6, max(0.0, 0.2 + 0.13 * portable.log(risk)))
+    decay = own.decay * portable.power(risk, own.decay_power)
+    if paid_for and not own.drops_weights:  # nothing else keeps a long run from memorising
+        decay *= math.sqrt(max(1, epochs / EPOCHS))
     values = {
-        "weight_decay": min(0.5, own.decay * portable.power(risk, own.decay_power)),
+        "weight_decay": min(0.5, decay),
         "weight_dropout": dropout if own.drops_weights else 0.0,
         "dropout": dropout / 2 if hasattr(block, "dropout") else 0.0,
     }

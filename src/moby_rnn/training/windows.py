@@ -1,4 +1,11 @@
-"""The text of each update: streams that start evenly spaced round the text, taken as a ring."""
+"""The text of each update: streams that start evenly spaced round the text, taken as a ring.
+
+In a long text, a stream would stay in one document for thousands of updates, and the weights would
+end up fitted to the last few. So there it hops: it reads its stretches in a scattered order.
+"""
+
+import math
+from itertools import count
 
 import numpy as np
 
@@ -6,6 +13,8 @@ from moby_rnn.kernels.jit import kernel
 from moby_rnn.text.alphabet import Alphabet
 
 FRESH_SHARE = 0.02  # of windows, in which the state is made fresh so that starting is learnt too
+LONG_TEXT, STRETCH = 8_000_000, 32  # characters; and windows between two hops
+_GOLDEN = 0.618  # as a share of the stretches, the hop that spreads them most evenly
 
 
 class Windows:
@@ -17,15 +26,26 @@ class Windows:
         self.ids = ids[: len(ids) // stride * stride]
         self.starts = np.arange(streams) * (len(ids) // stride) // streams * stride
         self.steps, self.lines = steps, alphabet.lines
+        self.hops = len(ids) > LONG_TEXT and not self.lines  # a list is shuffled already
         self.as_input = alphabet.inputs(np.arange(len(alphabet) + 1))
         self.ends_word = np.array([symbol.isspace() for symbol in alphabet.symbols] + [False])
+
+    def origins(self, number: int) -> np.ndarray:
+        """Where each stream would have started, to come to this window without a hop."""
+        if not self.hops:
+            return self.starts
+        size, turn, streams = STRETCH * self.steps, number // STRETCH, len(self.starts)
+        stretches = -(-len(self.ids) // size)
+        hop = next(n for n in count(round(_GOLDEN * stretches)) if math.gcd(n, stretches) == 1)
+        return ((turn * streams + np.arange(streams)) * hop % stretches - turn) * size
 
     def take(self, number: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The inputs and the targets of this window, each (T, B)."""
         inputs, targets = np.empty((2, self.steps, len(self.starts)), np.int32)
-        _gather(inputs, targets, self.ids, self.starts, number * self.steps, self.as_input)
+        _gather(inputs, targets, self.ids, self.origins(number), number * self.steps, self.as_input)
         if not self.lines:  # prompts start with a word, so the fresh state does too
-            for b in np.flatnonzero(rng.random(len(self.starts)) < FRESH_SHARE):
+            share = 1 if self.hops and number % STRETCH == 0 else FRESH_SHARE
+            for b in np.flatnonzero(rng.random(len(self.starts)) < share):
                 inputs[self.ends_word[inputs[:, b]].argmax(), b] = self.as_input[-1]
         return inputs, targets
 

@@ -7,7 +7,7 @@ from moby_rnn.settings import Settings
 from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.training.backprop import Backprop
 from moby_rnn.training.plan import Plan
-from moby_rnn.training.windows import FRESH_SHARE
+from moby_rnn.training.windows import FRESH_SHARE, LONG_TEXT
 
 
 class WordBackprop(Backprop):
@@ -26,6 +26,7 @@ class WordBackprop(Backprop):
     ) -> None:
         super().__init__(network, alphabet, np.arange(len(pieces), dtype=np.int32), plan, settings)
         self.pieces, self.restart = pieces, alphabet.restart
+        self.windows.hops = chars > LONG_TEXT and not alphabet.lines
         self.density = len(pieces) / chars
         self.chars_per_step = round(self.chars_per_step / self.density)
 
@@ -34,7 +35,7 @@ class WordBackprop(Backprop):
 
     def take(self, number: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         steps = number * self.plan.window + np.arange(self.plan.window)[:, None]
-        at = (self.windows.starts + steps) % len(self.pieces)
+        at = (self.windows.origins(number) + steps) % len(self.pieces)
         inputs = self.pieces[at - 1]
         fresh = (at == 0) | (steps == 0) | (inputs["end"] == self.restart)
         fresh[0] |= rng.random(at.shape[1]) < FRESH_SHARE
