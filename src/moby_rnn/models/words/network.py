@@ -20,6 +20,7 @@ from moby_rnn.kernels.jit import kernel
 from moby_rnn.kernels.maths import add
 from moby_rnn.kernels.packing import Packed
 from moby_rnn.kernels.products import affine
+from moby_rnn.kernels.simd import LANES
 from moby_rnn.kernels.softmax import cross_entropy
 from moby_rnn.models.base import Arrays, Offset, State
 from moby_rnn.models.compiled import run_forward
@@ -41,6 +42,7 @@ from moby_rnn.settings import Count
 GAIN = 4
 SAMPLED = 512  # words in a training softmax, on average
 MOST_EVIDENCE = 256
+_COLUMNS = 256
 _NEW_WORD = np.array([1 / 8**n for n in range(LONGEST + 1)], np.float32)  # p of its first n letters
 
 
@@ -231,7 +233,10 @@ def _times(x: np.ndarray, matrix: Packed, bias: np.ndarray) -> np.ndarray:
 
 @kernel
 def _affine(out: np.ndarray, x: np.ndarray, panels: np.ndarray, bias: np.ndarray) -> None:
-    affine(out, x, panels, bias)
+    """A few hundred columns at a time, which stay in the cache while all the rows meet them."""
+    for left in range(0, len(bias), _COLUMNS):
+        some = panels[left // LANES : (left + _COLUMNS) // LANES]
+        affine(out[:, left : left + _COLUMNS], x, some, bias[left : left + _COLUMNS])
 
 
 @kernel
