@@ -46,9 +46,9 @@ def plan(monkeypatch):
     ids=str,
 )
 def test_a_plan_spends_its_minutes_until_the_text_can_use_no_more(settings, plan):
-    spent = [plan(NOVEL[:300_000], minutes=m, **settings)[2] for m in (0.5, 1.5, 1e4, 1e9)]
-    assert spent[:2] == pytest.approx([0.5, 1.5], rel=0.05)
-    assert 1.6 < spent[2] == spent[3] < 100
+    spent = [plan(NOVEL[:400_000], minutes=m, **settings)[2] for m in (0.5, 2, 1e4, 1e9)]
+    assert spent[:2] == pytest.approx([0.5, 2], rel=0.05)
+    assert 2 < spent[2] == spent[3] < 100
 
 
 def test_more_minutes_buy_a_larger_network_that_reads_more(plan):

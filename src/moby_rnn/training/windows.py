@@ -17,6 +17,10 @@ LONG_TEXT, STRETCH = 8_000_000, 32  # characters; and windows between two hops
 _GOLDEN = 0.618  # as a share of the stretches, the hop that spreads them most evenly
 
 
+def streams_hop(alphabet: Alphabet, chars: int) -> bool:
+    return chars > LONG_TEXT and not alphabet.lines  # a list is shuffled already
+
+
 class Windows:
     def __init__(
         self, alphabet: Alphabet, ids: np.ndarray, steps: int, streams: int, positions: int
@@ -26,7 +30,7 @@ class Windows:
         self.ids = ids[: len(ids) // stride * stride]
         self.starts = np.arange(streams) * (len(ids) // stride) // streams * stride
         self.steps, self.lines = steps, alphabet.lines
-        self.hops = len(ids) > LONG_TEXT and not self.lines  # a list is shuffled already
+        self.hops = streams_hop(alphabet, len(ids))
         self.as_input = alphabet.inputs(np.arange(len(alphabet) + 1))
         self.ends_word = np.array([symbol.isspace() for symbol in alphabet.symbols] + [False])
 

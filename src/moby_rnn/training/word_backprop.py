@@ -7,7 +7,7 @@ from moby_rnn.settings import Settings
 from moby_rnn.text.alphabet import Alphabet
 from moby_rnn.training.backprop import Backprop
 from moby_rnn.training.plan import Plan
-from moby_rnn.training.windows import FRESH_SHARE, LONG_TEXT
+from moby_rnn.training.windows import FRESH_SHARE, streams_hop
 
 
 class WordBackprop(Backprop):
@@ -26,7 +26,7 @@ class WordBackprop(Backprop):
     ) -> None:
         super().__init__(network, alphabet, np.arange(len(pieces), dtype=np.int32), plan, settings)
         self.pieces, self.restart = pieces, alphabet.restart
-        self.windows.hops = chars > LONG_TEXT and not alphabet.lines
+        self.windows.hops = streams_hop(alphabet, chars)  # by characters, and not by pieces
         self.density = len(pieces) / chars
         self.chars_per_step = round(self.chars_per_step / self.density)
 
