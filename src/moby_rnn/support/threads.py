@@ -58,14 +58,15 @@ def each(
                 return
             results[taken[0]] = function(taken[1])
 
-    pool = _pool(threads - 1, os.getpid())
-    helpers = [pool.submit(drain) for _ in range(int(min(threads, most)) - 1)]
+    pool, task = _pool(threads - 1, os.getpid()), [drain]
+    helpers = [pool.submit(lambda: task[0]()) for _ in range(int(min(threads, most)) - 1)]
     try:
         drain()
     finally:
         ended = True  # after an error or Ctrl-C, the others start nothing more
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
+        task.clear()  # a cancelled helper stays in a busy pool's queue, and would keep every array
     for helper in started:
         helper.result()
     return [results[index] for index in range(len(results))]
